@@ -1,0 +1,21 @@
+"""The errors that bad input causes. Any other exception is a bug and keeps its traceback."""
+
+
+class BmfiError(ValueError):
+    """Input that bmfi cannot use. The message says where, what was found and what to do."""
+
+
+class DataError(BmfiError):
+    """A table cannot be read or learned from."""
+
+
+class MatrixError(BmfiError):
+    """A benefit matrix, or a formula in it, is wrong or does not fit the data."""
+
+
+class ModelError(BmfiError):
+    """A model file is damaged, foreign or too new, or the model cannot do what was asked."""
+
+
+class SettingsError(BmfiError):
+    """Settings contradict each other or the data."""

@@ -1,0 +1,49 @@
+"""Notes, warnings and progress: what the library says beside its results.
+
+Notes are INFO records of the `bmfi` logger and warnings are WARNING records.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+log = logging.getLogger("bmfi")
+note = log.info
+warn = log.warning
+
+Listener = Callable[[str, float, float | None], None]
+_listener: ContextVar[Listener | None] = ContextVar("progress listener", default=None)
+
+
+def progress(task: str, done: float, total: float | None) -> None:
+    """Tell whoever listens how far a long task has come."""
+    if listener := _listener.get():
+        listener(task, done, total)
+
+
+@contextmanager
+def progress_to(listener: Listener | None) -> Iterator[None]:
+    """Send progress to `listener`, or nowhere, inside the block."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: in quotes, escaped, and cut if long."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """`'a', 'b' and 3 more`."""
+    names = list(names)
+    shown = ", ".join(map(quoted, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
