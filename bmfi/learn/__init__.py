@@ -1,0 +1,1 @@
+"""From a dataset to a model: intervals, published and fitted votes, feature selection."""
