@@ -1,0 +1,81 @@
+"""Small tables typed by hand: matrices and lists of costs."""
+
+import math
+from dataclasses import replace
+
+from bmfi.errors import DataError
+from bmfi.formats.csv_layout import Record, find_separator, records, tidy
+from bmfi.formats.numbers import mark_evidence, parse_number
+from bmfi.formats.source import Spelling
+from bmfi.formats.stream import Block
+from bmfi.messages import quoted
+
+
+class SideFile:
+    """The file's rows, tidied, without comments, code fences or empty columns at the end."""
+
+    def __init__(self, name: str, text: str, spelling: Spelling) -> None:
+        self.name = name
+        self.separator, block = find_separator(Block(1, text.count("\n"), text))
+        rows = [
+            replace(record, cells=[tidy(cell) for cell in self._rejoined(record.cells)])
+            for record in records(block, self.separator, name)
+            if not record.cells[0].startswith(("# ", "% ", "```"))
+        ]
+        if not rows:
+            raise DataError(f"{name} is empty.")
+        width = max(max(j for j, cell in enumerate(row.cells) if cell) for row in rows) + 1
+        self.rows = [replace(row, cells=row.cells[:width]) for row in rows]
+        mark, _ = mark_evidence(cell for row in self.rows for cell in row.cells)
+        self._mark = mark or {"point": ".", "comma": ",", None: None}[spelling.decimal]
+
+    def _rejoined(self, cells: list[str]) -> list[str]:
+        """A formula such as min(a, b) is one cell even without quotes."""
+        joined: list[str] = []
+        depth = 0
+        for cell in cells:
+            if depth > 0:
+                joined[-1] += self.separator + cell
+            else:
+                joined.append(cell)
+            depth = max(0, depth + cell.count("(") - cell.count(")"))
+        return joined if depth == 0 and len(joined) > 1 else cells
+
+    def where(self, row: Record, column: int | None = None) -> str:
+        return f"{self.name}, line {row.line}" + (
+            "" if column is None else f", column {column + 1}"
+        )
+
+    def number(self, row: Record, column: int) -> float | None:
+        """The cell as a number, which may be infinite or NaN; None if it is not one."""
+        text = row.cells[column]
+        point, comma = parse_number(text, "."), parse_number(text, ",")
+        if point is None or comma is None or point == comma or math.isnan(point):
+            return comma if point is None else point
+        if self._mark is None and ("," in text or self.separator == ";"):
+            raise DataError(
+                f"{self.where(row, column)}: {quoted(text)} could have decimals or thousands. "
+                "Write it without a thousands mark, or add --decimal point or --decimal comma."
+            )
+        return comma if self._mark == "," else point
+
+    def pairs(self, what: str) -> dict[str, tuple[float, Record]]:
+        """A name and a finite number a row, below an optional title and header."""
+        rows = [row for row in self.rows if any(row.cells[1:])]
+        first = rows[0].line if rows else 0
+        rows = [row for row in self.rows if row.line >= first]
+        if len(rows[0].cells) > 1 and self.number(rows[0], 1) is None:
+            rows = rows[1:]
+        pairs: dict[str, tuple[float, Record]] = {}
+        for row in rows:
+            name = row.cells[0]
+            cost = self.number(row, 1) if len(row.cells) > 1 and not any(row.cells[2:]) else None
+            if cost is None or not math.isfinite(cost):
+                raise DataError(
+                    f"{self.where(row)}: expected a {what} and its cost, a finite number, but "
+                    f"found {quoted(self.separator.join(row.cells))}."
+                )
+            if name in pairs:
+                raise DataError(f"{self.where(row)}: {quoted(name)} is listed twice. Keep one.")
+            pairs[name] = cost, row
+        return pairs

@@ -1,0 +1,155 @@
+"""A file, gzip file or standard input, as bytes and as blocks of whole lines."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import IO, Any
+
+from bmfi.bounds import GZIP_FREE_BYTES, MAX_GZIP_RATIO, MAX_LINE_CHARS, MAX_SIDE_FILE_CHARS
+from bmfi.errors import DataError
+from bmfi.messages import progress, quoted
+
+StrPath = str | os.PathLike[str]
+FIRST_BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines, each ending in a line feed."""
+
+    first_line: int
+    line_count: int
+    text: str
+
+    def after(self, lines: int) -> "Block":
+        rest = self.text.split("\n", lines)[-1]
+        return Block(self.first_line + lines, self.line_count - lines, rest)
+
+
+class _Counted(io.RawIOBase):
+    """Counts the bytes taken from a file, and can put the first ones back."""
+
+    def __init__(self, file: IO[bytes], first: bytes) -> None:
+        self.file, self.first, self.count = file, first, 0
+
+    def read(self, size: Any = -1) -> bytes:
+        data, self.first = self.first[:size], self.first[size:]
+        data += self.file.read(size - len(data))
+        self.count += len(data)
+        return data
+
+
+class Input:
+    """An open input. `start` is its first bytes, after any gzip is undone."""
+
+    def __init__(self, name: str, file: IO[bytes], size: int | None) -> None:
+        self.name, self.size = name, size
+        magic = file.read(2)
+        self._stored = _Counted(file, magic)
+        self.gzipped = magic == b"\x1f\x8b"
+        self._plain = gzip.GzipFile(fileobj=self._stored) if self.gzipped else self._stored
+        self._given = 0
+        self.start = self._read(FIRST_BLOCK_BYTES)
+
+    def _read(self, size: int) -> bytes:
+        try:
+            data = self._plain.read(size)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise DataError(
+                f"{self.name}: the gzip data is damaged or cut off ({error}). Get the file again."
+            ) from None
+        self._given += len(data)
+        if self._given > max(GZIP_FREE_BYTES, MAX_GZIP_RATIO * self._stored.count):
+            raise DataError(
+                f"{self.name} unpacks to over {MAX_GZIP_RATIO} times its size, which is the limit. "
+                "If it really is a table, unpack it first."
+            )
+        return data
+
+    def chunks(self) -> Iterator[bytes]:
+        data = self.start
+        while data:
+            yield data
+            progress(f"Reading {os.path.basename(self.name)}", self._stored.count, self.size)
+            data = self._read(BLOCK_BYTES)
+
+    def start_text(self, encoding: str) -> str:
+        """The first characters, only to tell the format by."""
+        with suppress(UnicodeError):  # `blocks` reports it, with the line
+            return _decoder(encoding, errors="replace").decode(self.start)
+        return ""
+
+    def blocks(self, encoding: str) -> Iterator[Block]:
+        """The text, with every kind of line end turned into a line feed."""
+        decoder = io.IncrementalNewlineDecoder(_decoder(encoding), translate=True)
+        line, rest = 1, ""
+        try:
+            for data in self.chunks():
+                text = rest + decoder.decode(data)
+                end = text.rfind("\n") + 1
+                if (text.find("\n") if end else len(text)) > MAX_LINE_CHARS:
+                    raise DataError(
+                        f"{self.name}, line {line}: the line is longer than the limit of "
+                        f"{MAX_LINE_CHARS:,} characters. Check that this is a table."
+                    )
+                text, rest = text[:end], text[end:]
+                if text:
+                    yield Block(line, count := text.count("\n"), text)
+                    line += count
+            rest += decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
+            raise DataError(
+                f"{self.name}, line {line}: this is not {encoding} text. Name the file's encoding "
+                "with --encoding, such as --encoding latin-1, cp1252 or utf-16."
+            ) from None
+        if rest:
+            yield Block(line, 1, rest.removesuffix("\n") + "\n")
+
+
+def _decoder(encoding: str, errors: str = "strict") -> codecs.IncrementalDecoder:
+    try:
+        "".encode(encoding)  # refuses codecs that are not for text, such as zlib
+        name = codecs.lookup(encoding).name
+    except (LookupError, ValueError):
+        raise DataError(
+            f"--encoding: {quoted(encoding)} is unknown. Try utf-8, latin-1, cp1252 or utf-16."
+        ) from None
+    return codecs.getincrementaldecoder("utf-8-sig" if name == "utf-8" else name)(errors)
+
+
+@contextmanager
+def open_input(path: StrPath) -> Iterator[Input]:
+    """`-` is standard input."""
+    name = os.fspath(path)
+    if name == "-":
+        yield Input("standard input", sys.stdin.buffer, None)
+        return
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(open(name, "rb"))
+        except OSError as error:
+            raise DataError(f"{name} cannot be read: {error.strerror}. Check the path.") from None
+        yield Input(name, file, os.fstat(file.fileno()).st_size or None)
+
+
+def read_small_text(path: StrPath, encoding: str) -> tuple[str, str]:
+    """The name and whole text of a matrix or a list of costs."""
+    with open_input(path) as opened:
+        text = ""
+        for block in opened.blocks(encoding):
+            text += block.text
+            if len(text) > MAX_SIDE_FILE_CHARS:
+                raise DataError(
+                    f"{opened.name} is longer than the limit of {MAX_SIDE_FILE_CHARS:,} characters "
+                    "for a matrix or a list of costs. Check that it is the right file."
+                )
+        return opened.name, text
