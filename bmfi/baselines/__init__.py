@@ -1,0 +1,1 @@
+"""The methods that bmfi is compared with, as Weka has them."""

@@ -1,0 +1,1 @@
+"""Scoring any learner on rows it has not seen, and telling real differences from chance."""
