@@ -84,22 +84,7 @@ class Dataset:
 
     @property
     def rarest_class(self) -> int:
-        """The lightest class that has rows; the last in sorted order on a tie."""
-        present = [k for k, weight in enumerate(self.class_weights) if weight > 0]
-        present.sort(key=self.classes.__getitem__, reverse=True)
-        return min(present, key=self.class_weights.__getitem__)
-
-    def important_class(self, label: str | None) -> int:
-        """The position of the class `label`; by default the rarest."""
-        if label is None:
-            return self.rarest_class
-        names = Names(self.classes)
-        if (position := names.find(label)) is None:
-            raise SettingsError(
-                f"--important: {quoted(label)} is not a class of {self.source}. "
-                + names.advice(label)
-            )
-        return position
+        return important_class(None, self.classes, self.class_weights)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -124,3 +109,17 @@ class Dataset:
             digest.update(np.ascontiguousarray(column.values, stored).data)
         digest.update(np.ascontiguousarray(self.weights, "<f8").data)
         return digest.hexdigest()
+
+
+def important_class(label: str | None, classes: Sequence[str], class_weights: np.ndarray) -> int:
+    """The position of the class `label`.
+
+    By default it is the rarest class that has rows, and the last in sorted order on a tie.
+    """
+    if label is None:
+        present = sorted(np.flatnonzero(class_weights).tolist(), key=classes.__getitem__)
+        return min(reversed(present), key=class_weights.__getitem__)
+    names = Names(classes)
+    if (position := names.find(label)) is None:
+        raise SettingsError(f"--important: {quoted(label)} is not a class. {names.advice(label)}")
+    return position

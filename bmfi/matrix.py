@@ -86,6 +86,12 @@ class BenefitMatrix:
             for k, cell in enumerate(row):
                 yield a, k, cell
 
+    def spelled(self) -> list[list[float | str]]:
+        """The cells, with formulas as text."""
+        return [
+            [c if isinstance(c, float) else formula.spell(c) for c in row] for row in self.cells
+        ]
+
     def cell_name(self, action: int, actual: int) -> str:
         return (
             f"The cell for action {quoted(self.actions[action])} "

@@ -87,6 +87,11 @@ class Model:
         return self.method == "fitted"
 
     @property
+    def voting(self) -> str:
+        """The method with its merge rules, as reports name it."""
+        return self.method + (f" with {', '.join(self.rules).upper()}" if self.rules else "")
+
+    @property
     def candidates(self) -> tuple[str, ...]:
         """What the votes are for."""
         return self.classes if self.fitted else self.actions

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
-from bmfi.dataset import Dataset
+from bmfi.dataset import Dataset, important_class
 from bmfi.errors import SettingsError
 from bmfi.matrix import BenefitMatrix
 from bmfi.messages import listed, quoted
@@ -78,7 +78,9 @@ class Settings:
         return replace(
             self,
             monotone=monotone,
-            important=data.classes[data.important_class(self.important)],
+            important=data.classes[
+                important_class(self.important, data.classes, data.class_weights)
+            ],
             priors=checked_priors(self.priors, data.classes, data.class_weights.tolist()),
             limits=checked_limits(self.limits, matrix.actions),
             feature_costs=costs,

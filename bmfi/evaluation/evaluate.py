@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bmfi.capacity import LimitUse
-from bmfi.dataset import Dataset
+from bmfi.dataset import Dataset, important_class
 from bmfi.errors import DataError
 from bmfi.evaluation.calibration import Calibration, calibration_of
 from bmfi.evaluation.methods import Answers, answers_of, intervals_and_votes
@@ -94,15 +94,19 @@ def evaluate(
 
 
 def evaluate_model(
-    model: Model, test: Dataset, *, seed: int = 1, sweep: bool = False
+    model: Model, test: Dataset, *, seed: int = 1, sweep: bool = False, important: str | None = None
 ) -> Evaluation:
-    """Score a trained model on `test`."""
+    """Score a trained model on `test`. `important` is the class to sweep, if not the model's."""
+    settings = model.settings
+    if important is not None:
+        label = model.classes[important_class(important, model.classes, model.class_weights)]
+        settings = replace(settings, important=label)
     test = replace(test, target=test.target.recoded(Names(model.classes)))
     if test.target.missing.any():
         raise DataError(f"{test.source} has classes that the model does not know.")
-    scorer = Scorer(Plan.without_training(test, seed), model.matrix, model.settings)
+    scorer = Scorer(Plan.without_training(test, seed), model.matrix, settings)
     answers = [answers_of(model, test.table)]
-    return _evaluation(scorer, model.settings, answers, model.data_sha256, sweep, None)
+    return _evaluation(scorer, settings, answers, model.data_sha256, sweep, None)
 
 
 def _evaluation(

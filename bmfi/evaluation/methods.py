@@ -46,9 +46,8 @@ Method = Callable[[Trial], Answers]
 
 def answers_of(model: Model, table: Table) -> Answers:
     decided = model.decide(table)
-    voting = model.method + (f" with {', '.join(model.rules).upper()}" if model.rules else "")
     return Answers(
-        decided.chosen, decided.probabilities, model.feature_cost, decided.limits, voting
+        decided.chosen, decided.probabilities, model.feature_cost, decided.limits, model.voting
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bmfi.dataset import Dataset
 from bmfi.decision import prior_ratios
 from bmfi.errors import DataError
 from bmfi.evaluation.methods import Answers
@@ -13,6 +14,7 @@ from bmfi.evaluation.significance import Estimate, bcost, corrected_t, resampled
 from bmfi.intervals import class_counts
 from bmfi.matrix import BenefitMatrix
 from bmfi.messages import listed
+from bmfi.model import Model
 from bmfi.settings import Settings
 
 
@@ -102,3 +104,9 @@ class Scorer:
             net = self.matrix.numbers - paid.mean()
             estimate = bcost(self.by_cell(chosen), net, np.random.default_rng(self.plan.seed))
         return estimate.low, estimate.high
+
+
+def training_score(model: Model, data: Dataset) -> tuple[float, Constant]:
+    """A model's benefit per row on the rows it learned from, beside the best constant answer."""
+    scorer = Scorer(Plan.without_training(data), model.matrix, model.settings)
+    return scorer.mean(scorer.earned(model.decide(data.table).chosen[None])), scorer.constant

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from bmfi import formula
 from bmfi.bounds import MAX_MODEL_BYTES, MAX_MODEL_DEPTH
 from bmfi.errors import BmfiError, DataError, ModelError
 from bmfi.formats.model_schema import FORMAT, VERSION, model_of
@@ -40,14 +39,17 @@ def model_text(model: Model) -> str:
 
 def model_document(model: Model) -> dict[str, Any]:
     matrix = model.matrix
-    cells = [[c if isinstance(c, float) else formula.spell(c) for c in row] for row in matrix.cells]
     return {
         "format": FORMAT,
         "version": VERSION,
         "target": model.target,
         "classes": model.classes,
         "schema": [{"name": name, "kind": kind} for name, kind in model.schema.items()],
-        "matrix": {"actions": matrix.actions, "benefits": cells, "as_costs": matrix.as_costs},
+        "matrix": {
+            "actions": matrix.actions,
+            "benefits": matrix.spelled(),
+            "as_costs": matrix.as_costs,
+        },
         "settings": {
             name: dict(value) if hasattr(value, "keys") else value
             for name, value in vars(model.settings).items()

@@ -86,7 +86,7 @@ class Input:
             return _decoder(encoding, errors="replace").decode(self.start)
         return ""
 
-    def blocks(self, encoding: str) -> Iterator[Block]:
+    def blocks(self, encoding: str, option: str = "--encoding") -> Iterator[Block]:
         """The text, with every kind of line end turned into a line feed."""
         decoder = io.IncrementalNewlineDecoder(_decoder(encoding), translate=True)
         line, rest = 1, ""
@@ -109,7 +109,7 @@ class Input:
                 line += error.object[: error.start].count(b"\n")
             raise DataError(
                 f"{self.name}, line {line}: this is not {encoding} text. Name the file's encoding "
-                "with --encoding, such as --encoding latin-1, cp1252 or utf-16."
+                f"with {option}, such as {option} latin-1, cp1252 or utf-16."
             ) from None
         if rest:
             yield Block(line, 1, rest.removesuffix("\n") + "\n")
@@ -121,7 +121,7 @@ def _decoder(encoding: str, errors: str = "strict") -> codecs.IncrementalDecoder
         name = codecs.lookup(encoding).name
     except (LookupError, ValueError):
         raise DataError(
-            f"--encoding: {quoted(encoding)} is unknown. Try utf-8, latin-1, cp1252 or utf-16."
+            f"The encoding {quoted(encoding)} is unknown. Try utf-8, latin-1, cp1252 or utf-16."
         ) from None
     return codecs.getincrementaldecoder("utf-8-sig" if name == "utf-8" else name)(errors)
 
@@ -141,11 +141,21 @@ def open_input(path: StrPath) -> Iterator[Input]:
         yield Input(name, file, os.fstat(file.fileno()).st_size or None)
 
 
+def stem(path: str) -> str:
+    """A file's name without its folder and endings."""
+    name = os.path.basename(path)
+    return (
+        "stdin"
+        if path == "-"
+        else os.path.splitext(name[:-3] if name.lower().endswith(".gz") else name)[0]
+    )
+
+
 def read_small_text(path: StrPath, encoding: str) -> tuple[str, str]:
     """The name and whole text of a matrix or a list of costs."""
     with open_input(path) as opened:
         text = ""
-        for block in opened.blocks(encoding):
+        for block in opened.blocks(encoding, "--matrix-encoding"):
             text += block.text
             if len(text) > MAX_SIDE_FILE_CHARS:
                 raise DataError(
