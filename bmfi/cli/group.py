@@ -1,0 +1,59 @@
+"""The `bmfi` command: finds the subcommand, and turns errors into messages and exit codes."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from bmfi import __version__
+from bmfi.cli.stderr import say, speaking
+from bmfi.errors import BmfiError
+
+COMMANDS = ("train", "predict", "evaluate", "compare", "show", "explain", "matrix", "export")
+BAD_INPUT, INTERRUPTED = 1, 130
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run, which keeps start-up short."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"bmfi.cli.{name}"), name) if name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            with speaking():
+                super().invoke(ctx)
+                sys.stdout.flush()
+            return
+        except BmfiError as error:
+            message = str(error)
+        except MemoryError:
+            message = "There is not enough memory. Use fewer rows or columns, or a larger machine."
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except OSError as error:
+            # Python would try to flush what is left once more as it exits, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if isinstance(error, BrokenPipeError):
+                return
+            message = f"{error.filename or 'Reading or writing failed'}: {error.strerror or error}."
+        say(f"Error: {message}")
+        ctx.exit(BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="bmfi")
+def bmfi() -> None:
+    """Learn the decisions that earn most, as a table of intervals and votes that you can read.
+
+    \b
+    Example:
+        bmfi matrix loans.csv -o stakes.csv      then fill in what each outcome is worth
+        bmfi evaluate loans.csv --benefit stakes.csv
+        bmfi train loans.csv --benefit stakes.csv
+        bmfi predict loans.model.json new.csv
+    """

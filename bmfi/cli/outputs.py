@@ -1,0 +1,51 @@
+"""Where a command's results go."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TextIO
+
+from bmfi.cli.inputs import Options, check_usage, input_paths
+from bmfi.cli.stderr import wipe_progress
+from bmfi.formats.output import atomic_output, check_output
+from bmfi.messages import note, progress_to
+from bmfi.report.emit import emit
+from bmfi.report.parts import Report
+
+
+def check(options: Options) -> None:
+    """Refuse what can be refused before any work is done."""
+    check_usage(options)
+    for key in ("output", "html"):
+        if options.get(key) not in (None, "-"):
+            check_output(options[key], input_paths(options))
+    if options.get("html") is not None:
+        from bmfi.report.page import check_extra
+
+        check_extra()
+
+
+@contextmanager
+def output_to(path: str | None) -> Iterator[TextIO]:
+    """The file, written whole or not at all; or standard output."""
+    if path is not None and path != "-":
+        with atomic_output(path) as file:
+            yield file
+        return
+    wipe_progress()
+    with progress_to(None) if sys.stdout.isatty() else nullcontext():
+        yield sys.stdout
+
+
+def deliver(report: Report, options: Options, for_page: Report | None = None) -> None:
+    if (path := options.get("html")) is not None:
+        from bmfi.report.page import page
+
+        text = page(for_page or report)
+        with output_to(path) as file:
+            file.write(text)
+        if path == "-":
+            return
+        note(f"Wrote {path}")
+    with output_to(None) as file:
+        emit(report, options["output_format"], file, options["verbatim"])

@@ -1,0 +1,26 @@
+import os
+from typing import Any
+
+import click
+
+from bmfi.cli import options, outputs
+from bmfi.formats.model_file import load_model
+from bmfi.report.scorecard import scorecard_report
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@options.format_options
+@options.html_option
+def show(**given: Any) -> None:
+    """Print a model's intervals, counts and votes.
+
+    The most influential features come first.
+
+    \b
+    Example:
+        bmfi show loans.model.json --html scorecard.html
+    """
+    outputs.check(given)
+    report = scorecard_report(load_model(given["model"]), os.path.basename(given["model"]))
+    outputs.deliver(report, given)
