@@ -6,20 +6,31 @@ import sys
 
 import numpy as np
 
+from bmfi.intervals import class_counts
 from bmfi.table import Kind
 
 QUANTILES = 32
 _TAIL_ROWS = 10  # tails are halved until they would hold fewer rows than this
 _TAIL_HALVINGS = 8
+_FEW_CLASSES = 4
 _MOST_CLASS_CUTS = 32
 _EVIDENCE = 1.25  # a cut made for the classes must save this many times what it costs to describe
 _DATE_UNITS_MS = (86_400_000, 3_600_000, 60_000, 1000, 1)
 
 
-def distinct_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted distinct values, and each row's place among them; one past the end if missing."""
-    distinct, place = np.unique(values, return_inverse=True)
-    return distinct[~np.isnan(distinct)], place
+def point_intervals(
+    values: np.ndarray, y: np.ndarray, weights: np.ndarray, class_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted distinct values, and each one's class weights with a last row for "missing"."""
+    if class_count > _FEW_CLASSES or (weights != 1).any():
+        distinct, place = np.unique(values, return_inverse=True)
+        distinct = distinct[~np.isnan(distinct)]
+        return distinct, class_counts(place, len(distinct) + 1, y, class_count, weights)
+    # Sorting values alone is several times as fast as sorting them with their rows.
+    distinct = np.unique(values)
+    ends = np.append(distinct[~np.isnan(distinct)], np.nan)
+    below = [np.searchsorted(np.sort(values.compress(y == k)), ends, "right") for k in range(class_count)]
+    return ends[:-1], np.diff(below, prepend=0).T.astype(float, order="C")
 
 
 def candidate_cuts(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,11 +5,12 @@ is an addition: class weights for SF, then earnings for SB, then unscaled votes 
 """
 
 from collections.abc import Collection
-from operator import add
 
 import numpy as np
 
 _TIE = 1e-11  # sums this close, as a share of their size, are equal but for rounding
+LONG_RUN = 64  # an interval that has taken in this many others goes on in whole stretches
+_LONGEST_GALLOP = 1 << 13
 
 
 def tie_broken(sums: np.ndarray, size: np.ndarray, rank: np.ndarray) -> np.ndarray:
@@ -30,8 +31,8 @@ def merge(
         starts = np.flatnonzero(np.diff(earnings.argmax(axis=1), prepend=-1))
     if set(rules) <= {"sb"} or len(starts) < 2:
         return starts
-    parts = [np.add.reduceat(part, starts) for part in (frequencies, earnings, votes)]
-    return starts[_Walk(parts, rules).survivors()]
+    sums = np.add.reduceat(np.hstack([frequencies, earnings, votes]), starts)
+    return starts[_Walk(sums, frequencies.shape[1], earnings.shape[1], rules).survivors()]
 
 
 class _Walk:
@@ -41,46 +42,44 @@ class _Walk:
     places. The result is that of full walks, without their quadratic time.
     """
 
-    def __init__(self, parts: list[np.ndarray], rules: Collection[str]) -> None:
-        frequencies, earnings, votes = parts
+    def __init__(self, sums: np.ndarray, classes: int, actions: int, rules: Collection[str]) -> None:
         self.sf, self.sb, self.hc = ("sf" in rules), ("sb" in rules), ("hc" in rules)
-        self.ends = frequencies.shape[1], frequencies.shape[1] + earnings.shape[1]
-        self.sums = np.hstack(parts).tolist()
-        self.count = len(votes)
-        # Without SF or SB, no two intervals share that rule's key.
-        unique = np.arange(self.count)
-        self.frequent = (frequencies.argmax(axis=1) if self.sf else unique).tolist()
-        self.beneficial = (earnings.argmax(axis=1) if self.sb else unique).tolist()
-        self.top = votes.argmax(axis=1).tolist()
-        self.confidence = np.diff(np.sort(votes, axis=1)[:, -2:]).ravel().tolist()
-        self.slack = 4 * _TIE * float(np.abs(votes).sum(axis=0).max())
+        self.sums, self.count, self.ends = sums, len(sums), (classes, classes + actions)
+        self.slack = 4 * _TIE * float(np.abs(sums[:, self.ends[1] :]).sum(axis=0).max())
+        self.first_keys = self._keys(sums)
+        self.keys = [own.tolist() for own in self.first_keys]
         self.next = list(range(1, self.count + 2))
         self.previous = list(range(-1, self.count))
-        self.alive = [True] * self.count
+        self.alive = bytearray([True]) * self.count
+
+    def _keys(self, sums: np.ndarray) -> list[np.ndarray]:
+        """Each interval's most frequent class, beneficial action, top vote and confidence."""
+        parts = np.split(sums, self.ends, axis=1)
+        best, second = parts[2][:, 0], np.full(len(sums), -np.inf)
+        for votes in parts[2].T[1:]:
+            best, second = np.maximum(best, votes), np.maximum(second, np.minimum(best, votes))
+        return [*(part.argmax(axis=1) for part in parts), best - second]
 
     def survivors(self) -> np.ndarray:
-        places: Collection[int] = range(self.count)
-        while places:
-            grown = [i for i in places if self.alive[i] and self._grow(i)]
+        grown, i = [], 0
+        while i < self.count:
+            grown += [i] * self._grow(i, first_walk=True)
+            i = self.next[i]
+        while grown:
             before = [self.previous[i] for i in grown if self.previous[i] >= 0]
             places = sorted({*before, *(self.previous[i] for i in before)} - {-1})
+            grown = [i for i in places if self.alive[i] and self._grow(i)]
         return np.flatnonzero(self.alive)
 
-    def _grow(self, i: int) -> bool:
+    def _grow(self, i: int, first_walk: bool = False) -> bool:
         """Let interval `i` take in its right-hand neighbours for as long as a rule allows."""
-        frequent, beneficial, top, confidence = (
-            self.frequent,
-            self.beneficial,
-            self.top,
-            self.confidence,
-        )
+        frequent, beneficial, top, confidence = self.keys
         following, (classes, actions) = self.next, self.ends
-        own = self.sums[i]
         j = first = following[i]
         while j < self.count:
             k = following[j]
-            if frequent[i] == frequent[j] or beneficial[i] == beneficial[j]:
-                own = list(map(add, own, self.sums[j]))
+            if (self.sf and frequent[i] == frequent[j]) or (self.sb and beneficial[i] == beneficial[j]):
+                taken = self.sums[j]
                 self.alive[j], j = False, k
             elif (
                 self.hc
@@ -88,16 +87,42 @@ class _Walk:
                 and top[i] == top[k]
                 and confidence[i] > confidence[j] + self.slack < confidence[k]
             ):
-                own = list(map(add, map(add, own, self.sums[j]), self.sums[k]))
+                taken = self.sums[j] + self.sums[k]
                 self.alive[j] = self.alive[k] = False
                 j = following[k]
             else:
                 break
-            if self.sf:
-                frequent[i] = own.index(max(own[:classes]))
-            if self.sb:
-                beneficial[i] = own.index(max(own[classes:actions]), classes) - classes
+            self.sums[i] += taken
+            if first_walk and j - i > LONG_RUN:
+                j = self._gallop(i, j)
+            own = self.sums[i].tolist()
+            frequent[i] = own.index(max(own[:classes]))
+            beneficial[i] = own.index(max(own[classes:actions]), classes) - classes
             *_, second, best = sorted(own[actions:])
             top[i], confidence[i] = own.index(best, actions) - actions, best - second
-        self.sums[i], following[i], self.previous[j] = own, j, i
+        following[i], self.previous[j] = j, i
         return j != first
+
+    def _gallop(self, i: int, j: int) -> int:
+        """`_grow`'s steps over a stretch of untouched intervals from `j`, all at once.
+
+        Whatever the steps were, interval `i` is by then the sum of all that lies before. So each
+        place's step is known in advance; what remains is to follow them. Returns the next place.
+        """
+        end = min(j + 4 * (j - i), j + _LONGEST_GALLOP, self.count - 1)
+        if end <= j:
+            return j
+        running = np.vstack([self.sums[i], self.sums[j : end + 1]]).cumsum(axis=0)
+        frequent, beneficial, top, confidence = self._keys(running[: end - j])
+        near, far = ([own[j + gap : end + gap] for own in self.first_keys] for gap in (0, 1))
+        one = self.sf & (frequent == near[0]) | self.sb & (beneficial == near[1])
+        two = ~one & self.hc & (top == far[2]) & (np.minimum(confidence, far[3]) > near[3] + self.slack)
+        # In a run of double steps the first is taken, so the second is stepped over, and so on.
+        places = np.arange(end - j)
+        taken_two = two & ((places - np.maximum.accumulate(np.where(two, -1, places))) % 2 == 1)
+        stops = np.append(~one & ~two, [True, True])
+        stops[1:-1] &= ~taken_two
+        passed = int(stops.argmax())
+        self.sums[i] = running[passed]
+        self.alive[j : j + passed] = bytes(passed)
+        return j + passed

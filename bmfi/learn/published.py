@@ -6,8 +6,8 @@ import numpy as np
 
 from bmfi.dataset import Dataset
 from bmfi.errors import SettingsError
-from bmfi.intervals import Intervals, class_counts, seen_labels
-from bmfi.learn.cuts import distinct_values, midpoint
+from bmfi.intervals import Intervals, seen_labels
+from bmfi.learn.cuts import midpoint, point_intervals
 from bmfi.learn.merging import merge, tie_broken
 from bmfi.matrix import BenefitMatrix
 from bmfi.messages import progress
@@ -74,12 +74,12 @@ class _Voter:
 
     def _merged(self, column: Column) -> tuple[Intervals, np.ndarray]:
         data = self.data
-        values, place = distinct_values(column.values)
-        counts = class_counts(place, len(values) + 1, data.y, len(data.classes), data.weights)
+        values, counts = point_intervals(column.values, data.y, data.weights, len(data.classes))
         points = counts[:-1]
         if self.row_earnings is None:
             earnings = points @ self.matrix.numbers.T
         else:
+            place = np.unique(column.values, return_inverse=True)[1]
             sums = [np.bincount(place, row)[: len(values)] for row in self.row_earnings]
             earnings = np.column_stack(sums)
         shares = points / self.class_totals

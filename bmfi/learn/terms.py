@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from bmfi.intervals import Intervals, class_counts, seen_labels
-from bmfi.learn.cuts import candidate_cuts, distinct_values, shortest_cut
+from bmfi.intervals import Intervals, seen_labels
+from bmfi.learn.cuts import candidate_cuts, point_intervals, shortest_cut
 from bmfi.table import Column
 
 STEP, TREND, LABEL, MISSING = range(4)
@@ -92,10 +92,10 @@ def numeric_term(
     column: Column, y: np.ndarray, weights: np.ndarray, class_count: int
 ) -> Term | None:
     """None if all rows are alike."""
-    values, place = distinct_values(column.values)
+    values, counts = point_intervals(column.values, y, weights, class_count)
     if len(values) + column.missing.any() < 2:
         return None
-    counts = class_counts(place, len(values) + 1, y, class_count, weights)[:-1]
+    counts = counts[:-1]
     places, for_classes = candidate_cuts(counts)
     gaps = zip(values[places - 1].tolist(), values[places].tolist(), strict=True)
     cuts = tuple(shortest_cut(low, high, column.kind) for low, high in gaps)

@@ -75,7 +75,8 @@ def _one(comparison: Comparison) -> Iterator[Part]:
     ]
     constant = comparison.best_constant
     caption = (
-        f"The constant answer is {constant.action}. bmfi's voting: {comparison.settings.voting}."
+        f"Share: 0 for the best constant answer ({constant.action}), 100% for a perfect one. "
+        f"bmfi's voting: {comparison.settings.voting}."
     )
     if comparison.settings.feature_costs is not None:
         caption += " Amounts include feature costs; shares do not."
