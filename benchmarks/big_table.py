@@ -20,12 +20,20 @@ def rows(count: int, rng: np.random.Generator, decimals: int | None = 4) -> pa.T
     x = rng.standard_normal((14, count))
     x[1], x[2], x[7] = 0.8 * x[0] + 0.6 * x[1], 0.6 * x[0] + 0.8 * x[2], 0.9 * x[6] + 0.44 * x[7]
     codes = [np.minimum(rng.geometric(min(0.6, 3 / n), count), n) - 1 for n in LABEL_COUNTS]
-    odds = -1.9 + 0.8 * x[0] - 0.5 * x[1] + 0.4 * np.sin(2 * x[3]) + 0.3 * x[4] ** 2 + 0.9 * (x[5] > 1)
+    odds = (
+        -1.9 + 0.8 * x[0] - 0.5 * x[1] + 0.4 * np.sin(2 * x[3]) + 0.3 * x[4] ** 2 + 0.9 * (x[5] > 1)
+    )
     odds += 0.4 * x[6] + 0.3 * x[8] * x[9] - 0.5 * x[10] + 0.3 * np.abs(x[11])
     odds += sum(0.5 * np.cos(1 + j + 2.0 * code) for j, code in enumerate(codes[:5]))
     x[10:] = np.exp(x[10:]) * np.array([[10], [100], [1], [1]])
-    columns = {f"x{j}": values if decimals is None else values.round(decimals) for j, values in enumerate(x)}
-    columns |= {f"c{j}": np.array(labels(n))[code] for j, (n, code) in enumerate(zip(LABEL_COUNTS, codes, strict=True))}
+    columns = {
+        f"x{j}": values if decimals is None else values.round(decimals)
+        for j, values in enumerate(x)
+    }
+    columns |= {
+        f"c{j}": np.array(labels(n))[code]
+        for j, (n, code) in enumerate(zip(LABEL_COUNTS, codes, strict=True))
+    }
     columns["class"] = np.where(rng.random(count) < 1 / (1 + np.exp(-odds)), *CLASSES)
     return pa.table(columns)
 
@@ -38,7 +46,11 @@ def write(path: Path, count: int, seed: int = 1, decimals: int | None = 4) -> Pa
     types["class"] = "{" + ",".join(CLASSES) + "}"
     header = ",".join(types) + "\n"
     if path.suffix == ".arff":
-        header = "@relation big\n" + "".join(f"@attribute {n} {t}\n" for n, t in types.items()) + "@data\n"
+        header = (
+            "@relation big\n"
+            + "".join(f"@attribute {n} {t}\n" for n, t in types.items())
+            + "@data\n"
+        )
     with path.open("wb") as file:
         file.write(header.encode())
         for start in range(0, count, _CHUNK):

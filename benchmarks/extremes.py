@@ -34,7 +34,12 @@ def many_labels(path: Path, labels: int) -> Path:
 
 def sparse(path: Path, rows: int, features: int = 2000) -> Path:
     rng, path = np.random.default_rng(1), path.with_suffix(".arff")
-    lines = ["@relation words", *(f"@attribute w{j} numeric" for j in range(features)), "@attribute class {a,b}", "@data"]
+    lines = [
+        "@relation words",
+        *(f"@attribute w{j} numeric" for j in range(features)),
+        "@attribute class {a,b}",
+        "@data",
+    ]
     for _ in range(rows):
         words = np.unique(rng.integers(features, size=20))
         label = "ab"[int((words < 200).sum() + rng.logistic() > 2)]
@@ -48,29 +53,66 @@ def shapes(folder: Path) -> None:
         ("features, 10,000 rows", 2000, lambda path, n: numeric(path, 10_000, n), []),
         ("classes, 50,000 rows", 100, lambda path, n: numeric(path, 50_000, 20, n), []),
         ("labels in a column, 10 rows each", 100_000, many_labels, []),
-        ("rows, all distinct, published voting", 1_000_000, lambda path, n: big_table.write(path, n, decimals=None), ["--voting", "paper"]),
+        (
+            "rows, all distinct, published voting",
+            1_000_000,
+            lambda path, n: big_table.write(path, n, decimals=None),
+            ["--voting", "paper"],
+        ),
         ("sparse rows, 2,000 features", 40_000, sparse, []),
     ]
-    print_head("Shape", "`train`", "`predict`", "`train` over a quarter's", "`predict` over a quarter's")
+    print_head(
+        "Shape", "`train`", "`predict`", "`train` over a quarter's", "`predict` over a quarter's"
+    )
     model = folder / "m.json"
     for title, size, make, options in cases:
         timings = []
         for count in (size // 4, size):
             data = make(folder / "shape.csv", count)
-            timings.append([timed([*BMFI, "train", data, "-o", model, *options]), timed([*BMFI, "predict", model, data])])
+            timings.append(
+                [
+                    timed([*BMFI, "train", data, "-o", model, *options]),
+                    timed([*BMFI, "predict", model, data]),
+                ]
+            )
         quarter, full = timings
-        growth = (f"{large.seconds / small.seconds:.1f}" for small, large in zip(quarter, full, strict=True))
-        print_row(f"{size:,} {title}", *(f"{t.seconds:.1f} s, {t.megabytes:.0f} MB" for t in full), *growth)
+        growth = (
+            f"{large.seconds / small.seconds:.1f}"
+            for small, large in zip(quarter, full, strict=True)
+        )
+        print_row(
+            f"{size:,} {title}",
+            *(f"{t.seconds:.1f} s, {t.megabytes:.0f} MB" for t in full),
+            *growth,
+        )
 
 
 def refusals(folder: Path) -> None:
-    wide = "@relation r\n" + "".join(f"@attribute a{j} {{x,y}}\n" for j in range(20_000)) + "@data\n"
+    wide = (
+        "@relation r\n" + "".join(f"@attribute a{j} {{x,y}}\n" for j in range(20_000)) + "@data\n"
+    )
     cases = {
-        "Columns": ("train", "a.csv", lambda: ",".join(f"c{j}" for j in range(200_000)).encode() + b"\n"),
-        "Classes": ("train", "a.csv", lambda: b"x,y\n" + b"".join(b"1,k%d\n" % (i % 5000) for i in range(50_000))),
+        "Columns": (
+            "train",
+            "a.csv",
+            lambda: ",".join(f"c{j}" for j in range(200_000)).encode() + b"\n",
+        ),
+        "Classes": (
+            "train",
+            "a.csv",
+            lambda: b"x,y\n" + b"".join(b"1,k%d\n" % (i % 5000) for i in range(50_000)),
+        ),
         "Line length": ("train", "a.csv", lambda: b"x,y\n" + b"1" * 200_000_000),
-        "Cells after sparse expansion": ("train", "a.arff", lambda: wide.encode() + b"{}\n" * 5_000_000),
-        "Gzip expansion": ("train", "a.csv.gz", lambda: gzip.compress(b"x,y\n") + gzip.compress(b"1,a\n" * 2**24) * 300),
+        "Cells after sparse expansion": (
+            "train",
+            "a.arff",
+            lambda: wide.encode() + b"{}\n" * 5_000_000,
+        ),
+        "Gzip expansion": (
+            "train",
+            "a.csv.gz",
+            lambda: gzip.compress(b"x,y\n") + gzip.compress(b"1,a\n" * 2**24) * 300,
+        ),
         "Model size": ("show", "a.json", lambda: b"{" + b" " * 300_000_000),
         "Model nesting": ("show", "a.json", lambda: b'{"a":' + b"[" * 5_000_000),
     }
@@ -79,10 +121,17 @@ def refusals(folder: Path) -> None:
         path = folder / name
         path.write_bytes(content())
         output = ["-o", folder / "m.json"] * (command == "train")
-        result = timed(["prlimit", f"--as={MEMORY_CAP}", *BMFI, command, path, *output], check=False)
+        result = timed(
+            ["prlimit", f"--as={MEMORY_CAP}", *BMFI, command, path, *output], check=False
+        )
         if result.code != 1 or "limit" not in result.errors:
             raise SystemExit(f"{title} was not refused clearly:\n{result.errors}")
-        print_row(title, f"{result.seconds:.1f}", f"{result.megabytes:.0f}", result.errors.strip().replace(f"{folder}/", ""))
+        print_row(
+            title,
+            f"{result.seconds:.1f}",
+            f"{result.megabytes:.0f}",
+            result.errors.strip().replace(f"{folder}/", ""),
+        )
 
 
 if __name__ == "__main__":

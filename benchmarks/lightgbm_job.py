@@ -1,7 +1,7 @@
 """The peer for scale.py: LightGBM with its defaults, from a CSV file read by pyarrow.
 
-    lightgbm_job.py train DATA MODEL
-    lightgbm_job.py predict MODEL DATA OUTPUT
+lightgbm_job.py train DATA MODEL
+lightgbm_job.py predict MODEL DATA OUTPUT
 """
 
 import sys
@@ -27,7 +27,9 @@ from pyarrow import compute, csv  # noqa: E402
 
 def features(table: pa.Table) -> np.ndarray:
     columns = [table[f"x{j}"] for j in range(14)]
-    columns += [compute.index_in(table[f"c{j}"], pa.array(labels(n))) for j, n in enumerate(LABEL_COUNTS)]
+    columns += [
+        compute.index_in(table[f"c{j}"], pa.array(labels(n))) for j, n in enumerate(LABEL_COUNTS)
+    ]
     return np.array([column.to_numpy() for column in columns]).T
 
 

@@ -34,10 +34,16 @@ def class_at(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def sample(priors: list[float], rng: np.random.Generator) -> bmfi.Dataset:
     points = rng.random((2, 40 * ROWS))
     classes = class_at(*points)
-    rows = np.concatenate([np.flatnonzero(classes == k)[: round(p * ROWS)] for k, p in enumerate(priors)])
-    columns = tuple(Column(name, "numeric", own[rows]) for name, own in zip("xy", points, strict=True))
+    rows = np.concatenate(
+        [np.flatnonzero(classes == k)[: round(p * ROWS)] for k, p in enumerate(priors)]
+    )
+    columns = tuple(
+        Column(name, "numeric", own[rows]) for name, own in zip("xy", points, strict=True)
+    )
     target = Column("class", "nominal", classes[rows], CLASSES)
-    return bmfi.Dataset.of_labelled_rows(Table("stand-in", columns, rows), ("x", "y"), target, np.ones(len(rows)))
+    return bmfi.Dataset.of_labelled_rows(
+        Table("stand-in", columns, rows), ("x", "y"), target, np.ones(len(rows))
+    )
 
 
 def costs(kind: str, rng: np.random.Generator) -> np.ndarray:
@@ -55,7 +61,9 @@ def trial(case: tuple[str, str, int]) -> tuple[list[float], list[str]]:
     matrix = bmfi.BenefitMatrix.of(costs(kind, rng), CLASSES, costs=True)
     train, test = sample(TRAINING_PRIORS[priors], rng), sample(TEST_PRIORS.tolist(), rng)
     settings = bmfi.Settings(priors=dict(zip(CLASSES, TEST_PRIORS.tolist(), strict=True)))
-    results = bmfi.compare(train, matrix, settings, methods=METHODS, test=test, seed=seed).results[:-1]
+    results = bmfi.compare(train, matrix, settings, methods=METHODS, test=test, seed=seed).results[
+        :-1
+    ]
     return [-r.benefit_per_instance for r in results], [r.verdict for r in results]
 
 
@@ -68,10 +76,16 @@ def main() -> None:
     with ProcessPoolExecutor(2) as pool:
         for priors in TRAINING_PRIORS:
             for kind in ("M1", "M2", "M3"):
-                cost, verdicts = zip(*pool.map(trial, [(priors, kind, seed) for seed in range(count)]), strict=True)
+                cost, verdicts = zip(
+                    *pool.map(trial, [(priors, kind, seed) for seed in range(count)]), strict=True
+                )
                 tallies = [Counter(column) for column in zip(*verdicts, strict=True)]
                 marks = ["", *(f" ({tally['better']}/{tally['worse']})" for tally in tallies[1:])]
-                print_row(priors, kind, *(f"{c:.0f}{m}" for c, m in zip(np.median(cost, axis=0), marks, strict=True)))
+                print_row(
+                    priors,
+                    kind,
+                    *(f"{c:.0f}{m}" for c, m in zip(np.median(cost, axis=0), marks, strict=True)),
+                )
 
 
 if __name__ == "__main__":

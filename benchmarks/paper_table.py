@@ -24,7 +24,9 @@ def main() -> None:
     for name, important, ratio, voting, published in CELLS:
         data = bmfi.read_data(find(folder, name))
         matrix = bmfi.BenefitMatrix.ratio(data.classes, important, ratio)
-        ours, fitted = (bmfi.evaluate(data, matrix, bmfi.Settings(voting=v)) for v in (voting, "fitted"))
+        ours, fitted = (
+            bmfi.evaluate(data, matrix, bmfi.Settings(voting=v)) for v in (voting, "fitted")
+        )
         figures = (result.benefit_per_instance for result in (ours, ours.best_constant, fitted))
         print_row(name, important, ratio, voting, str(published), *(f"{x:.2f}" for x in figures))
 

@@ -13,7 +13,9 @@ Peer = Callable[[pd.DataFrame, np.ndarray, pd.DataFrame], np.ndarray]
 
 def frame(data: bmfi.Dataset) -> pd.DataFrame:
     columns = {
-        f"x{j}": pd.Categorical.from_codes(c.values, range(len(c.labels))) if c.kind == "nominal" else c.values
+        f"x{j}": pd.Categorical.from_codes(c.values, range(len(c.labels)))
+        if c.kind == "nominal"
+        else c.values
         for j, c in enumerate(data.features)
         if not c.missing.all()
     }
@@ -31,7 +33,11 @@ def lightgbm_tuned(train: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> np
     import lightgbm as lgb
 
     classes = y.max() + 1
-    options = {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+    options = (
+        {"objective": "binary"}
+        if classes == 2
+        else {"objective": "multiclass", "num_class": classes}
+    )
     options |= {"learning_rate": 0.05, "num_leaves": 15, "min_data_in_leaf": 10, "lambda_l2": 1}
     options |= {"feature_fraction": 0.6, "verbose": -1, "num_threads": 1, "seed": 1}
     stop = [lgb.early_stopping(30, verbose=False)]
@@ -73,11 +79,14 @@ def logistic(train: pd.DataFrame, y: np.ndarray, test: pd.DataFrame) -> np.ndarr
 
 
 PEERS: dict[str, Peer] = {
-    peer.__name__.replace("_", "-"): peer for peer in (lightgbm_tuned, ebm, forest, lightgbm, logistic)
+    peer.__name__.replace("_", "-"): peer
+    for peer in (lightgbm_tuned, ebm, forest, lightgbm, logistic)
 }
 
 
-def decisions(peer: Peer, data: bmfi.Dataset, matrix: bmfi.BenefitMatrix, folds: np.ndarray) -> np.ndarray:
+def decisions(
+    peer: Peer, data: bmfi.Dataset, matrix: bmfi.BenefitMatrix, folds: np.ndarray
+) -> np.ndarray:
     """Cross-validated actions: the highest expected benefit under the peer's probabilities."""
     rows, probabilities = frame(data), np.zeros((len(data), len(data.classes)))
     for fold in np.unique(folds):

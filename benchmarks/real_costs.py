@@ -11,7 +11,11 @@ from bmfi.evaluation.significance import corrected_t
 from bmfi.folds import stratified_folds
 from bmfi.table import Column
 
-PER_ROW = {"tv-churn": ("no", "yes"), "bank-telemarketing": ("no", "yes"), "credit-pakdd": ("good", "bad")}
+PER_ROW = {
+    "tv-churn": ("no", "yes"),
+    "bank-telemarketing": ("no", "yes"),
+    "credit-pakdd": ("good", "bad"),
+}
 COST_COLUMNS = [["cost_tn", "cost_fn"], ["cost_fp", "cost_tp"]]
 STAKES = {"heart-statlog": (10, 200, 5000), "diabetes": (10, 100, 2000)}  # what a false alarm costs
 
@@ -30,7 +34,10 @@ def per_row(folder: Path) -> None:
         data = with_folds(data, 5, seed=1)
         matrix = bmfi.BenefitMatrix.of(COST_COLUMNS, classes, costs=True).for_classes(data.classes)
         result, earnings = bmfi.evaluate(data, matrix, jobs=2), matrix.earnings(data.y, data.table)
-        others = [decisions(PEERS[peer], data, matrix, data.folds.values) for peer in ("lightgbm", "logistic")]
+        others = [
+            decisions(PEERS[peer], data, matrix, data.folds.values)
+            for peer in ("lightgbm", "logistic")
+        ]
         benefits = [result.best_constant.benefit_per_instance, result.benefit_per_instance]
         benefits += [earnings[np.arange(len(data)), chosen].mean() for chosen in others]
         print_row(name, *(f"{-benefit:#.4g}" for benefit in benefits))
@@ -38,7 +45,15 @@ def per_row(folder: Path) -> None:
 
 def feature_costs(folder: Path, repeats: int = 3, folds: int = 10) -> None:
     """A miss costs five times a false alarm."""
-    print_head("Data", "False alarm", "No features", "All", "Chosen", "Spent", "Chosen less the better, 95%")
+    print_head(
+        "Data",
+        "False alarm",
+        "No features",
+        "All",
+        "Chosen",
+        "Spent",
+        "Chosen less the better, 95%",
+    )
     for name, levels in STAKES.items():
         data = bmfi.read_data(find(folder, name))
         prices = bmfi.read_feature_costs(find(folder, name, (".feature-costs.csv",)), data)
@@ -48,10 +63,14 @@ def feature_costs(folder: Path, repeats: int = 3, folds: int = 10) -> None:
             for repeat in range(repeats):
                 dealt = with_folds(data, folds, repeat).folds.values
                 for fold in range(folds):
-                    train, test = (data.take(np.flatnonzero(rows)) for rows in (dealt != fold, dealt == fold))
+                    train, test = (
+                        data.take(np.flatnonzero(rows)) for rows in (dealt != fold, dealt == fold)
+                    )
                     none = bmfi.evaluate(replace(train, feature_names=()), matrix, test=test)
                     every = bmfi.evaluate(train, matrix, test=test)
-                    chosen = bmfi.evaluate(train, matrix, bmfi.Settings(feature_costs=prices), test=test)
+                    chosen = bmfi.evaluate(
+                        train, matrix, bmfi.Settings(feature_costs=prices), test=test
+                    )
                     per_fold.append([
                         -none.benefit_per_instance,
                         sum(prices.values()) - every.benefit_per_instance,
@@ -60,7 +79,12 @@ def feature_costs(folder: Path, repeats: int = 3, folds: int = 10) -> None:
                     ])  # fmt: skip
             costs = np.array(per_fold)
             gap = corrected_t(costs[:, 2] - costs[:, costs[:, :2].mean(axis=0).argmin()], folds)
-            print_row(name, stake, *(f"{cost:.1f}" for cost in costs.mean(axis=0)), f"{gap.low:.1f} to {gap.high:.1f}")
+            print_row(
+                name,
+                stake,
+                *(f"{cost:.1f}" for cost in costs.mean(axis=0)),
+                f"{gap.low:.1f} to {gap.high:.1f}",
+            )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Whole processes on a large table, side by side with LightGBM and Weka; then growth to 5,000,000 rows."""
+"""Whole processes on a large table, beside LightGBM and Weka; and growth to 5,000,000 rows."""
 
 import argparse
 import shlex
@@ -19,17 +19,27 @@ def train(data: Path, model: Path, *options: object) -> list[object]:
 
 
 def benefit(answers: Path, truth: Path) -> float:
-    said, actual = (np.array(csv.read_csv(p)[c]) for p, c in ((answers, "prediction"), (truth, "class")))
+    said, actual = (
+        np.array(csv.read_csv(p)[c]) for p, c in ((answers, "prediction"), (truth, "class"))
+    )
     return float((np.where(said == actual, 1, -1) * np.where(actual == "bad", 5, 1)).mean())
 
 
 def speed(folder: Path, rows: int, runs: int) -> None:
     table, arff = (big_table.write(folder / f"big.{ending}", rows) for ending in ("csv", "arff"))
-    fresh, ten = big_table.write(folder / "fresh.csv", rows, seed=2), big_table.write(folder / "ten.csv", 10)
-    model, trees, ours, theirs = (folder / name for name in ("m.json", "m.txt", "ours.csv", "theirs.csv"))
+    fresh, ten = (
+        big_table.write(folder / "fresh.csv", rows, seed=2),
+        big_table.write(folder / "ten.csv", 10),
+    )
+    model, trees, ours, theirs = (
+        folder / name for name in ("m.json", "m.txt", "ours.csv", "theirs.csv")
+    )
     parse = [sys.executable, "-c", "import sys, pyarrow.csv as c; c.read_csv(sys.argv[1])", table]
     jobs = {
-        "`train`, CSV to model | LightGBM": (train(table, model), [*LIGHTGBM, "train", table, trees]),
+        "`train`, CSV to model | LightGBM": (
+            train(table, model),
+            [*LIGHTGBM, "train", table, trees],
+        ),
         "`predict`, CSV to CSV | LightGBM": (
             [*BMFI, "predict", model, fresh, "-o", ours],
             [*LIGHTGBM, "predict", trees, fresh, theirs],
@@ -39,7 +49,9 @@ def speed(folder: Path, rows: int, runs: int) -> None:
             [*WEKA, "weka.classifiers.misc.VFI", "-t", arff, "-no-cv", "-v"],
         ),
         "`train`, ARFF | the same from CSV": (train(arff, model), train(table, model)),
-        "`predict`, ARFF | the same from CSV": tuple([*BMFI, "predict", model, path] for path in (arff, table)),
+        "`predict`, ARFF | the same from CSV": tuple(
+            [*BMFI, "predict", model, path] for path in (arff, table)
+        ),
         "`predict`, 10 rows | importing numpy, pyarrow, click, rich": (
             [*BMFI, "predict", model, ten],
             [sys.executable, "-c", "import numpy, pyarrow, click, rich"],
@@ -50,8 +62,17 @@ def speed(folder: Path, rows: int, runs: int) -> None:
     for title, commands in jobs.items():
         small = "10 rows" in title
         own, peer, floor = side_by_side([*commands, parse], 5 * runs if small else runs)
-        print_row(title, f"{own:.2f}", f"{peer:.2f}", f"{peer / own:.2f}", "" if small else f"{own / floor:.1f}")
-    print(f"\nHeld-out benefit per row: bmfi {benefit(ours, fresh):.4f}, LightGBM {benefit(theirs, fresh):.4f}")
+        print_row(
+            title,
+            f"{own:.2f}",
+            f"{peer:.2f}",
+            f"{peer / own:.2f}",
+            "" if small else f"{own / floor:.1f}",
+        )
+    print(
+        f"\nHeld-out benefit per row: bmfi {benefit(ours, fresh):.4f}, LightGBM "
+        f"{benefit(theirs, fresh):.4f}"
+    )
 
 
 def growth(folder: Path) -> None:
@@ -83,7 +104,9 @@ def main() -> None:
     arguments.add_argument("--runs", type=int, default=5)
     given = arguments.parse_args()
     with scratch() as folder:
-        speed(Path(folder), given.rows, given.runs) if given.part == "speed" else growth(Path(folder))
+        speed(Path(folder), given.rows, given.runs) if given.part == "speed" else growth(
+            Path(folder)
+        )
 
 
 if __name__ == "__main__":

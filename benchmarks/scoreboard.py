@@ -11,7 +11,9 @@ from common import SETS, find, parser, print_head, print_row, scoreboard_task, s
 import bmfi
 
 
-def score(name: str, folder: Path, peers: list[str], seed: int | None) -> tuple[list[float], list[int]]:
+def score(
+    name: str, folder: Path, peers: list[str], seed: int | None
+) -> tuple[list[float], list[int]]:
     """The shares, and the number of intervals of each numeric feature that bmfi keeps."""
     data, matrix = scoreboard_task(find(folder, name))
     folds = data.folds.values
@@ -25,14 +27,18 @@ def score(name: str, folder: Path, peers: list[str], seed: int | None) -> tuple[
     if peers:
         from peers import PEERS, decisions
 
-        shares += [share(data, matrix, decisions(PEERS[peer], data, matrix, folds)) for peer in peers]
+        shares += [
+            share(data, matrix, decisions(PEERS[peer], data, matrix, folds)) for peer in peers
+        ]
     features = bmfi.train(replace(data, folds=None), matrix).features
     return shares, [f.intervals.count for f in features if f.intervals.kind != "nominal"]
 
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--peers", default="lightgbm-tuned,ebm,forest,lightgbm,logistic", help="or none")
+    arguments.add_argument(
+        "--peers", default="lightgbm-tuned,ebm,forest,lightgbm,logistic", help="or none"
+    )
     arguments.add_argument("--seed", type=int, help="deal other folds, at random")
     given = arguments.parse_args()
     peers = [] if given.peers == "none" else given.peers.split(",")

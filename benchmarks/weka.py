@@ -10,7 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from common import BMFI, FOLDS, SETS, WEKA, find, parser, print_head, print_row, scoreboard_task, scratch, share, side_by_side
+from common import (
+    BMFI,
+    FOLDS,
+    SETS,
+    WEKA,
+    find,
+    parser,
+    print_head,
+    print_row,
+    scoreboard_task,
+    scratch,
+    share,
+    side_by_side,
+)
 
 import bmfi
 from bmfi.formats.rows import write_arff
@@ -22,7 +35,13 @@ METHODS = ["metanb", "metaj48", "c1nb", "c2nb", "c1j48", "c2j48", "c1vfi", "c2vf
 def command(method: str, costs: str, *options: object) -> list[str]:
     base = next(name for name in BASES if method.endswith(name))
     wrapper = "MetaCost" if method.startswith("meta") else "CostSensitiveClassifier"
-    own = ["-cost-matrix", costs, *["-M"] * method.startswith("c2"), "-W", f"weka.classifiers.{BASES[base]}"]
+    own = [
+        "-cost-matrix",
+        costs,
+        *["-M"] * method.startswith("c2"),
+        "-W",
+        f"weka.classifiers.{BASES[base]}",
+    ]
     return [*WEKA, f"weka.classifiers.meta.{wrapper}", *map(str, options), *own]
 
 
@@ -32,8 +51,19 @@ def weka_share(method: str, data: bmfi.Dataset, matrix: bmfi.BenefitMatrix, fold
     costs = "[" + "; ".join(" ".join(map(str, row)) for row in regrets.tolist()) + "]"
     chosen = np.zeros(len(data), int)
     for fold in range(FOLDS):
-        words = command(method, costs, "-t", f"{folder}/train{fold}.arff", "-T", f"{folder}/test{fold}.arff", "-p", 0)
-        lines = subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()
+        words = command(
+            method,
+            costs,
+            "-t",
+            f"{folder}/train{fold}.arff",
+            "-T",
+            f"{folder}/test{fold}.arff",
+            "-p",
+            0,
+        )
+        lines = subprocess.run(
+            words, capture_output=True, text=True, check=True
+        ).stdout.splitlines()
         rows = [line.split() for line in lines if ":" in line]
         chosen[data.folds.values == fold] = [int(row[2].partition(":")[0]) - 1 for row in rows]
     return share(data, matrix, chosen)
@@ -55,7 +85,9 @@ def agreement(folder: Path, recorded: Path | None) -> None:
     known = {}
     if recorded:
         with recorded.open() as file:
-            known = {row["dataset"]: [float(row[m]) for m in METHODS] for row in csv.DictReader(file)}
+            known = {
+                row["dataset"]: [float(row[m]) for m in METHODS] for row in csv.DictReader(file)
+            }
     ours, reseeded, theirs = [], [], []
     for name in SETS:
         data, matrix = scoreboard_task(find(folder, name))
@@ -63,12 +95,26 @@ def agreement(folder: Path, recorded: Path | None) -> None:
             results = bmfi.compare(data, matrix, methods=methods, seed=seed, jobs=2).results
             shares.append([result.share_of_attainable for result in results[:-1]])
         theirs.append(known.get(name) or weka_shares(data, matrix))
-    gaps, noise = np.abs(np.subtract(ours, theirs)), np.abs(np.array(ours)[:, :2] - reseeded).mean(axis=0)
-    print_head("Method", "Our mean share", "Weka's", "Mean absolute difference", "Largest", "Between two of our seeds")
+    gaps, noise = (
+        np.abs(np.subtract(ours, theirs)),
+        np.abs(np.array(ours)[:, :2] - reseeded).mean(axis=0),
+    )
+    print_head(
+        "Method",
+        "Our mean share",
+        "Weka's",
+        "Mean absolute difference",
+        "Largest",
+        "Between two of our seeds",
+    )
     for j, method in enumerate(METHODS):
-        largest = f"{gaps[:, j].max():.3f}" + f" ({SETS[gaps[:, j].argmax()]})" * bool(gaps[:, j].max() > 5e-4)
+        largest = f"{gaps[:, j].max():.3f}" + f" ({SETS[gaps[:, j].argmax()]})" * bool(
+            gaps[:, j].max() > 5e-4
+        )
         means = (float(np.mean(shares, axis=0)[j]) for shares in (ours, theirs))
-        print_row(method, *means, f"{gaps[:, j].mean():.4f}", largest, float(noise[j]) if j < 2 else "")
+        print_row(
+            method, *means, f"{gaps[:, j].mean():.4f}", largest, float(noise[j]) if j < 2 else ""
+        )
 
 
 def speed(folder: Path) -> None:
@@ -81,7 +127,13 @@ def speed(folder: Path) -> None:
             adult.write_bytes(gzip.decompress(packed.read_bytes()))
         jobs = [
             ("`evaluate` on credit-g; Weka's reweighted J48", credit, ["evaluate"], ["c1j48"], 5),
-            ("The eight baselines on credit-g", credit, ["compare", "--methods", ",".join(METHODS)], METHODS, 5),
+            (
+                "The eight baselines on credit-g",
+                credit,
+                ["compare", "--methods", ",".join(METHODS)],
+                METHODS,
+                5,
+            ),
             ("Default `compare` on adult; Weka's eight", adult, ["compare"], METHODS, 1),
         ]
         for title, path, words, methods, runs in jobs:
@@ -93,7 +145,9 @@ def speed(folder: Path) -> None:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("part", choices=["agreement", "speed"])
-    arguments.add_argument("--recorded", type=Path, help="Weka's shares as CSV: dataset, then a column a method")
+    arguments.add_argument(
+        "--recorded", type=Path, help="Weka's shares as CSV: dataset, then a column a method"
+    )
     given = arguments.parse_args()
     agreement(given.data, given.recorded) if given.part == "agreement" else speed(given.data)
 

@@ -153,8 +153,8 @@ class Model:
         if not self.fitted and (priors is not None or not same_cells):
             raise ModelError(
                 f"This model has published votes ({self.method}). They are not probabilities, and "
-                "the matrix is built into their intervals, so they cannot decide under a new matrix "
-                "or priors. Train again with the new matrix, or with --voting fitted."
+                "the matrix is built into their intervals, so they cannot decide under a new "
+                "matrix or priors. Train again with the new matrix, or with --voting fitted."
             )
         if priors is None:
             priors = self.settings.priors

@@ -29,7 +29,7 @@ class Vfi:
             self._votes[column.name] = np.vstack([np.zeros(self._class_count), votes])
 
     def _places(self, column: Column) -> np.ndarray:
-        """0 for missing; from 1, the labels, or the intervals and the bounds between them in turn."""
+        """0 for missing; from 1, the labels, or the intervals and their bounds in turn."""
         if column.kind == "nominal":
             return column.values.astype(int) + 1
         bounds, values = self._bounds[column.name], column.values

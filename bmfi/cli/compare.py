@@ -32,7 +32,8 @@ def _files(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) 
     "--methods",
     metavar="A,B",
     callback=_methods,
-    help=f"Any of {', '.join(METHODS)}, or all. The first is the reference.  [default: bmfi, bmfi-paper and the BMFI paper's eight baselines]",
+    help=f"Any of {', '.join(METHODS)}, or all. The first is the reference.  "
+    "[default: bmfi, bmfi-paper and the BMFI paper's eight baselines]",
 )
 @click.option(
     "--predictions",

@@ -6,41 +6,57 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from bmfi.formats.safe_text import visible
 from bmfi.messages import log, progress_to
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 _QUIET_SECONDS = 0.7  # work shorter than this needs no bar
 _REDRAW_SECONDS = 0.1
-_BAR_WIDTH = 24
 
 
 class _Bar:
-    """One line that is drawn over and over, and wiped before anything else is written."""
+    """Rich's progress bar: imported once work proves long, and wiped before anything is written."""
 
     def __init__(self) -> None:
         self.next_time = time.monotonic() + _QUIET_SECONDS
-        self.width = 0
+        self.drawn: Progress | None = None
 
     def show(self, task: str, done: float, total: float | None) -> None:
         if time.monotonic() < self.next_time:
             return
         self.next_time = time.monotonic() + _REDRAW_SECONDS
-        state = f"{done / 1e6:,.0f} MB"
-        if total:
-            share = min(done / total, 1)
-            state = f"{'━' * round(share * _BAR_WIDTH):─<{_BAR_WIDTH}} {share:4.0%}"
-        line = f"{visible(task)[:40]} {state}".ljust(self.width)
-        self._write(f"\r{line}", len(line))
+        if self.drawn is None:
+            self.drawn = _started_bar()
+        for old in self.drawn.task_ids:
+            self.drawn.remove_task(old)
+        self.drawn.add_task(visible(task)[:40], total=total, completed=int(done))
 
     def wipe(self) -> None:
-        if self.width:
-            self._write(f"\r{' ' * self.width}\r", 0)
+        if self.drawn is not None:
+            self.drawn.stop()
+            self.drawn = None
 
-    def _write(self, text: str, width: int) -> None:
-        self.width = width
-        sys.stderr.write(text)
-        sys.stderr.flush()
+
+def _started_bar() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,  # its thread would not be safe to fork workers from
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    bar.start()
+    return bar
 
 
 _bar = _Bar()

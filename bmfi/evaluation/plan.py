@@ -114,7 +114,8 @@ def _fold_count(data: Dataset, folds: int | None) -> int:
     sizes = np.bincount(data.y, minlength=len(data.classes))
     if rare := [label for label, size in zip(data.classes, sizes, strict=True) if 0 < size < count]:
         note(
-            f"{data.source}: there are fewer rows of {listed(rare)} than folds, so some folds test none."
+            f"{data.source}: there are fewer rows of {listed(rare)} than folds, so some folds test "
+            "none."
         )
     return count
 

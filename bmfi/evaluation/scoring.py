@@ -34,7 +34,8 @@ class Scorer:
         shares = zip((settings.priors or {}).items(), data.class_weights, strict=False)
         if absent := [label for (label, share), weight in shares if share and not weight]:
             raise DataError(
-                f"{data.source} has no rows of {listed(absent)}, so it cannot be weighted to the priors."
+                f"{data.source} has no rows of {listed(absent)}, so it cannot be weighted to the "
+                "priors."
             )
         self.weights = data.weights * prior_ratios(settings.priors, data.class_weights)[data.y]
         self.earnings = matrix.earnings(data.y, data.table)

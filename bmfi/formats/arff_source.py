@@ -48,7 +48,8 @@ class ArffSource(Source):
             if want.kind != "nominal" and (own == "date") != (want.kind == "date"):
                 raise DataError(
                     f"{self.name}: the attribute {quoted(self.names[want.index])} is "
-                    f"{own or 'a string'}, but was {want.kind} in training. Declare it the same way."
+                    f"{own or 'a string'}, but was {want.kind} in training. Declare it the same "
+                    "way."
                 )
         blocks = self.sized(self._blocks, len(wants)) if all_at_once else self._blocks
         parts = (part for block in blocks for part in self._parts(block))
@@ -201,9 +202,9 @@ class ArffSource(Source):
             strangers = [i for i, label in enumerate(column.labels) if label not in declared]
             row = column.first_row_with(strangers)
             raise DataError(
-                f"{self.where(lines[row], column.name)}: {quoted(column.labels[column.values[row]])} "
-                f"is not one of the declared labels ({listed(attribute.labels)}). "
-                "Correct it, or add it to the @attribute line."
+                f"{self.where(lines[row], column.name)}: "
+                f"{quoted(column.labels[column.values[row]])} is not one of the declared labels "
+                f"({listed(attribute.labels)}). Correct it, or add it to the @attribute line."
             )
         if want.kind == "nominal":
             return column

@@ -45,8 +45,8 @@ class CsvSource(UntypedSource):
         first = Block(1, sum(b.line_count for b in start), "".join(b.text for b in start))
         if first.text[:200].count("\0") > 20:
             raise DataError(
-                f"{self.name}, line 1: this is not {spelling.encoding} text. If it is a table, name "
-                "its encoding with --encoding, such as --encoding utf-16-le."
+                f"{self.name}, line 1: this is not {spelling.encoding} text. If it is a table, "
+                "name its encoding with --encoding, such as --encoding utf-16-le."
             )
         self.separator, first = find_separator(first)
         blocks = whole_records(chain([first], blocks), self.separator, self.name)
@@ -165,8 +165,8 @@ class CsvSource(UntypedSource):
             if len(cells) not in self._widths or not is_blank(cells[width:]):
                 raise DataError(
                     f"{where}: the row has {counted(len(cells), 'value')}, but the header has "
-                    f"{min(self._widths)}. Put a value that holds {quoted(self.separator)} in double "
-                    "quotes, and leave an empty cell for a missing one."
+                    f"{min(self._widths)}. Put a value that holds {quoted(self.separator)} in "
+                    "double quotes, and leave an empty cell for a missing one."
                 )
             cells += [""] * (width - len(cells))
             for j in self._unnamed:

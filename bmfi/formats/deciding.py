@@ -119,8 +119,7 @@ def _explain(model: Model, tables: Iterator[Table], source: str, row: int) -> Ex
     unseen = UnseenLabels.of(model)
     unseen.add(found)
     unseen.warn(source)
-    if scored:
-        chosen = _decide_all(model, scored).chosen[row - 1]
-    else:
-        chosen = model.decide(found).chosen[0]
-    return explain_row(model, found, row, int(chosen))
+    decided = (
+        _decide_all(model, scored).take(slice(row - 1, row)) if scored else model.decide(found)
+    )
+    return explain_row(model, found, row, int(decided.chosen[0]))

@@ -19,7 +19,8 @@ def read_feature_costs(
     for name, (cost, row) in file.pairs("feature").items():
         if (found := names.find(name)) is None:
             raise DataError(
-                f"{file.where(row)}: {data.source} has no column {quoted(name)}. {names.advice(name)}"
+                f"{file.where(row)}: {data.source} has no column {quoted(name)}. "
+                f"{names.advice(name)}"
             )
         if cost < 0:
             raise DataError(f"{file.where(row)}: {quoted(name)} costs {cost:g}. Give 0 or more.")

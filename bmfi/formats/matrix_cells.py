@@ -113,7 +113,8 @@ class Checker:
         way_out = "If it is meant as an action of its own, write action\\actual in the corner cell."
         for action in extra:
             if close := Names(absent or self.classes.names).nearest(action, _MISSPELT):
-                doubt = f"{actions[action]}: {quoted(action)} is not a class. Did you mean {quoted(close)}?"
+                doubt = f"{actions[action]}: {quoted(action)} is not a class. "
+                doubt += f"Did you mean {quoted(close)}?"
                 if absent and not own_names:
                     raise MatrixError(f"{doubt} {way_out}")
                 warn(f"{doubt} It counts as an action of its own.")
@@ -140,7 +141,8 @@ class Checker:
             if beats.any():
                 wrong, right = (quoted(matrix.classes[k]) for k in np.argwhere(beats)[0])
                 warn(
-                    f"{source}: for a {right} row, the wrong answer {wrong} is worth more than the right one. {advice}"
+                    f"{source}: for a {right} row, the wrong answer {wrong} is worth more than the "
+                    f"right one. {advice}"
                 )
                 return
         if not matrix.per_row and (best := (mean == mean.max(axis=0)).all(axis=1)).any():

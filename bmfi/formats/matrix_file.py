@@ -117,8 +117,8 @@ def _is_vector(rows: list[Record], checker: Checker, bare: bool, costs: bool, na
 def _vector(file: SideFile, checker: Checker, costs: bool) -> _Parts:
     if not costs:
         raise MatrixError(
-            f"{file.name} has one number a class: what getting it wrong costs. Pass it with --cost. "
-            "For benefits, start from the matrix that `bmfi matrix DATA` writes."
+            f"{file.name} has one number a class: what getting it wrong costs. Pass it with "
+            "--cost. For benefits, start from the matrix that `bmfi matrix DATA` writes."
         )
     pairs = file.pairs("class")
     classes = checker.all_classes(
@@ -133,8 +133,9 @@ def _check_size(widths: list[int], name: str, checker: Checker) -> Sequence[str]
     classes = checker.classes.names
     if widths != [len(classes)] * len(classes):
         raise MatrixError(
-            f"{name} has {counted(len(widths), 'row')} of {' or '.join(map(str, sorted(set(widths))))} "
-            f"cells, but needs {len(classes)} of {len(classes)} for the classes {listed(classes)}."
+            f"{name} has {counted(len(widths), 'row')} of "
+            f"{' or '.join(map(str, sorted(set(widths))))} cells, but needs {len(classes)} of "
+            f"{len(classes)} for the classes {listed(classes)}."
         )
     return classes
 
@@ -153,7 +154,8 @@ def _weka(grid: weka_cost.Grid, name: str, checker: Checker) -> _Parts:
         for action, column in zip(classes, zip(*grid, strict=True), strict=True)
     ]
     note(
-        f"{name} names no classes. As in Weka, rows are actual classes, in the order {listed(classes)}."
+        f"{name} names no classes. As in Weka, rows are actual classes, in the order "
+        f"{listed(classes)}."
     )
     return classes, classes, cells
 
@@ -173,7 +175,8 @@ def _bare(file: SideFile, rows: list[Record], checker: Checker) -> _Parts:
         for row, action in zip(rows, classes, strict=True)
     ]
     note(
-        f"{file.name} names no classes. Rows are taken as predictions, in the order {listed(classes)}."
+        f"{file.name} names no classes. Rows are taken as predictions, in the order "
+        f"{listed(classes)}."
     )
     return classes, classes, cells
 

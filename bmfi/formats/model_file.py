@@ -134,8 +134,8 @@ def _read(path: StrPath) -> tuple[str, bytes]:
                 data += chunk
                 if max(len(data), opened.size or 0) > MAX_MODEL_BYTES:
                     raise ModelError(
-                        f"{opened.name} is over the limit of {MAX_MODEL_BYTES:,} bytes for a model. "
-                        "Check that the model comes first and the data second."
+                        f"{opened.name} is over the limit of {MAX_MODEL_BYTES:,} bytes for a "
+                        "model. Check that the model comes first and the data second."
                     )
             return opened.name, bytes(data)
     except DataError as error:

@@ -50,7 +50,8 @@ class UnseenLabels:
         if parts:
             more = f"; and {len(parts) - 8} more columns" * (len(parts) > 8)
             warn(
-                f"{source}: labels not seen in training count as missing: {'; '.join(parts[:8])}{more}."
+                f"{source}: labels not seen in training count as missing: "
+                f"{'; '.join(parts[:8])}{more}."
             )
 
 

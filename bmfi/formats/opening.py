@@ -28,7 +28,8 @@ def open_table(path: StrPath, spelling: Spelling | None = None) -> Iterator[Sour
         name = opened.name.lower().removesuffix(".gz")
         if opened.start.startswith(_WORKBOOKS):
             raise DataError(
-                f"{opened.name} is a workbook or a zip archive. Save the table as CSV, or unpack it."
+                f"{opened.name} is a workbook or a zip archive. Save the table as CSV, or unpack "
+                "it."
             )
         if opened.start.startswith(b"PAR1\x15") or name.endswith(".parquet"):
             from bmfi.formats.parquet_source import ParquetSource

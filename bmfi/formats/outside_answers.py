@@ -32,7 +32,8 @@ def read_answers(
     elif len(lines) != len(scored):
         raise DataError(
             f"{source.name} has {counted(len(lines), 'prediction')}, but {scored.source} has "
-            f"{counted(len(scored.labelled), 'row')}. Give a header, then one for each row, in order."
+            f"{counted(len(scored.labelled), 'row')}. Give a header, then one for each row, in "
+            "order."
         )
 
     def plain(label: str) -> str:

@@ -27,7 +27,8 @@ def to_sql(model: Model, table: str, dialect: str = "sqlite") -> str:
     if model.settings.limits:
         raise ModelError(
             "This model has limits, under which a row's decision depends on all the others and on "
-            "their order. SQL is written for one row at a time: add --limit none, and rank by the scores."
+            "their order. SQL is written for one row at a time: add --limit none, and rank by the "
+            "scores."
         )
     width = len(model.candidates)
     if sum(feature.votes.size for feature in model.features) + 2 * width**2 > MAX_SQL_BRANCHES:
@@ -159,7 +160,8 @@ class _Writer:
         first, last = operands[0], operands[-1]
         if operator in ("min", "max"):  # most databases would skip a NULL
             absent = " OR ".join(f"{operand} IS NULL" for operand in operands)
-            return f"CASE WHEN {absent} THEN NULL ELSE {self.dialect.extreme(operator == 'max', operands)} END"
+            extreme = self.dialect.extreme(operator == "max", operands)
+            return f"CASE WHEN {absent} THEN NULL ELSE {extreme} END"
         return {
             "neg": f"(-{first})",
             "/": f"({first} / NULLIF({last}, 0))",
@@ -173,7 +175,8 @@ class _Writer:
     def decision(self, scores: Sequence[str]) -> str:
         dialect, rule = self.dialect, self.model.rule
         best = dialect.extreme(True, scores)
-        enough = f"{best} - {dialect.number(TIE_TOLERANCE)} * ({dialect.number(rule.scale)} + ABS({best}))"
+        size = f"({dialect.number(rule.scale)} + ABS({best}))"
+        enough = f"{best} - {dialect.number(TIE_TOLERANCE)} * {size}"
         *first, last = rule.preference
         lines = [
             f"WHEN {scores[a]} >= {enough} THEN {dialect.string(rule.actions[a])}" for a in first

@@ -42,8 +42,9 @@ def read_data(
         if source.declares_numbers(class_index) and class_index not in labels:
             name = quoted(source.names[class_index])
             raise DataError(
-                f"{source.name}: the class, {name}, is {source.kind(class_index)}, and bmfi predicts "
-                f"labels. Choose another with --class, or add --nominal {name} if these are codes."
+                f"{source.name}: the class, {name}, is {source.kind(class_index)}, and bmfi "
+                f"predicts labels. Choose another with --class, or add --nominal {name} if these "
+                "are codes."
             )
         labels |= {class_index} if fold is None else {class_index, fold}
         wants = []
@@ -96,7 +97,8 @@ def _class_index(
     if target == "last" and free:
         return free[-1]
     raise DataError(
-        f"The class, {quoted(finder.source.names[index])}, cannot also be ignored or hold the folds."
+        f"The class, {quoted(finder.source.names[index])}, cannot also be ignored or hold the "
+        "folds."
     )
 
 
@@ -116,9 +118,9 @@ def _ordered(source: Source, index: int, column: Column) -> Column:
         column = column.renamed([loose(x) if loose(x) in written else x for x in column.labels])
     if len(column.labels) < 10_000 and (alike := look_alikes(column.labels)):
         warn(
-            f"{source.name}, column {quoted(column.name)}: {quoted(alike[0])} and {quoted(alike[1])} "
-            "differ only in case, spacing or a full stop, and count as two labels. "
-            "If they mean the same, spell them the same."
+            f"{source.name}, column {quoted(column.name)}: {quoted(alike[0])} and "
+            f"{quoted(alike[1])} differ only in case, spacing or a full stop, and count as two "
+            "labels. If they mean the same, spell them the same."
         )
     return column.sorted_labels()
 

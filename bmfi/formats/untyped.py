@@ -92,8 +92,9 @@ class UntypedSource(Source):
                 if one != two:
                     row = column.first_row_with([column.labels.index(text)])
                     raise DataError(
-                        f"{self.where(lines[row], column.name)}: the date {quoted(text)} reads more "
-                        f"than one way. Say which with --date-order {best} or --date-order {other}."
+                        f"{self.where(lines[row], column.name)}: the date {quoted(text)} reads "
+                        f"more than one way. Say which with --date-order {best} or --date-order "
+                        f"{other}."
                     )
         return best
 

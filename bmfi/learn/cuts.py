@@ -29,7 +29,9 @@ def point_intervals(
     # Sorting values alone is several times as fast as sorting them with their rows.
     distinct = np.unique(values)
     ends = np.append(distinct[~np.isnan(distinct)], np.nan)
-    below = [np.searchsorted(np.sort(values.compress(y == k)), ends, "right") for k in range(class_count)]
+    below = [
+        np.searchsorted(np.sort(values.compress(y == k)), ends, "right") for k in range(class_count)
+    ]
     return ends[:-1], np.diff(below, prepend=0).T.astype(float, order="C")
 
 

@@ -17,7 +17,7 @@ def minimise(
     tolerance: float,
     most_steps: int,
 ) -> np.ndarray:
-    """Improve `x` until a step promises to lower `objective` (value, gradient) by under `tolerance`."""
+    """Lower `objective` (value, gradient) from `x` until a step promises under `tolerance`."""
     value, gradient = objective(x)
     history: deque[tuple[np.ndarray, np.ndarray, float]] = deque(maxlen=_MEMORY)
     scale = first_step

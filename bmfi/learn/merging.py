@@ -42,7 +42,9 @@ class _Walk:
     places. The result is that of full walks, without their quadratic time.
     """
 
-    def __init__(self, sums: np.ndarray, classes: int, actions: int, rules: Collection[str]) -> None:
+    def __init__(
+        self, sums: np.ndarray, classes: int, actions: int, rules: Collection[str]
+    ) -> None:
         self.sf, self.sb, self.hc = ("sf" in rules), ("sb" in rules), ("hc" in rules)
         self.sums, self.count, self.ends = sums, len(sums), (classes, classes + actions)
         self.slack = 4 * _TIE * float(np.abs(sums[:, self.ends[1] :]).sum(axis=0).max())
@@ -78,7 +80,9 @@ class _Walk:
         j = first = following[i]
         while j < self.count:
             k = following[j]
-            if (self.sf and frequent[i] == frequent[j]) or (self.sb and beneficial[i] == beneficial[j]):
+            if (self.sf and frequent[i] == frequent[j]) or (
+                self.sb and beneficial[i] == beneficial[j]
+            ):
                 taken = self.sums[j]
                 self.alive[j], j = False, k
             elif (
@@ -116,7 +120,12 @@ class _Walk:
         frequent, beneficial, top, confidence = self._keys(running[: end - j])
         near, far = ([own[j + gap : end + gap] for own in self.first_keys] for gap in (0, 1))
         one = self.sf & (frequent == near[0]) | self.sb & (beneficial == near[1])
-        two = ~one & self.hc & (top == far[2]) & (np.minimum(confidence, far[3]) > near[3] + self.slack)
+        two = (
+            ~one
+            & self.hc
+            & (top == far[2])
+            & (np.minimum(confidence, far[3]) > near[3] + self.slack)
+        )
         # In a run of double steps the first is taken, so the second is stepped over, and so on.
         places = np.arange(end - j)
         taken_two = two & ((places - np.maximum.accumulate(np.where(two, -1, places))) % 2 == 1)

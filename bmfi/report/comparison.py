@@ -43,7 +43,8 @@ def _headline(comparison: Comparison, ran: Sequence[MethodResult], money: Money)
     best = max(ran, key=lambda result: (_net(result), result.method == CONSTANT))
     if best.method == CONSTANT:
         return Text("No method does better than a constant answer.", "alert")
-    text = f"{best.method} {money.verb} {'least' if money.as_costs else 'most'}, {money(_net(best))} per row."
+    most = "least" if money.as_costs else "most"
+    text = f"{best.method} {money.verb} {most}, {money(_net(best))} per row."
     for verdict in _MARKS:
         names = ", ".join(result.method for result in ran if result.verdict == verdict)
         if names or verdict == "better":
@@ -155,8 +156,8 @@ def _several(cases: Sequence[Case]) -> Iterator[Part]:
         title = f"{money.word.capitalize()} per row" + ", continued" * bool(start)
         yield Grid(title, headers, "l" + "r" * (len(headers) - 1), rows)
     yield Text(
-        f"+ and - mark a method that is clearly better or worse than {first.reference} in that row, "
-        f"allowing for the number of methods. bmfi's voting: {first.settings.voting}.",
+        f"+ and - mark a method that is clearly better or worse than {first.reference} in that "
+        f"row, allowing for the number of methods. bmfi's voting: {first.settings.voting}.",
         "quiet",
     )
     yield from _remarks(

@@ -48,13 +48,15 @@ def _verdict(result: Evaluation, money: Money) -> Text:
     figures = (
         f"It {money.verb} {money(result.net_benefit_per_instance)} per row"
         + " with its feature costs" * bool(result.feature_cost_per_instance)
-        + f"; always answering {constant.action} {money.verb} {money(constant.benefit_per_instance)}."
+        + f"; always answering {constant.action} {money.verb} "
+        + f"{money(constant.benefit_per_instance)}."
     )
     if result.gain.mean <= 1e-12 * abs(constant.benefit_per_instance):
         return Text(f"The model does no better than a constant answer. {figures}", "alert")
     if result.verdict != "better":
         return Text(
-            f"The model may be no better than a constant answer: its lead could be chance. {figures}",
+            "The model may be no better than a constant answer: its lead could be chance. "
+            f"{figures}",
             "alert",
         )
     return Text(f"The model beats the best constant answer. {figures}", "headline")
@@ -150,7 +152,8 @@ def _calibration(calibration: Calibration, result: Evaluation, money: Money) -> 
     ]
     caption = (
         f"Log loss: {calibration.log_loss:.3f}. Expected {money.word} per row: "
-        f"{money(calibration.expected_benefit_per_instance)}; realised: {money(result.benefit_per_instance)}."
+        f"{money(calibration.expected_benefit_per_instance)}; realised: "
+        f"{money(result.benefit_per_instance)}."
     )
     predicted = [b.predicted for b in bins]
     lines: dict[str, Sequence[float]] = {

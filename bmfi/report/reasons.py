@@ -47,7 +47,10 @@ def _parts(explanation: Explanation) -> Iterator[Part]:
     measure = f"in expected {money.word}" if model.fitted else "in votes"
     lead = f"ahead of {explanation.runner_up} by {amount(margin)} {measure}"
     if margin < 0 and explanation.runner_up in model.settings.limits:
-        lead = f"as other rows gain more from the limited {explanation.runner_up}, which leads by {amount(-margin)} {measure}"
+        lead = (
+            f"as other rows gain more from the limited {explanation.runner_up}, "
+            f"which leads by {amount(-margin)} {measure}"
+        )
     yield Text(
         f"Row {explanation.row:,}: {explanation.decision}, {lead}. Voting: {model.voting}.",
         "headline",
@@ -68,7 +71,10 @@ def _parts(explanation: Explanation) -> Iterator[Part]:
         ends["shift to the priors"] = model.prior_votes
     for name, votes in (ends | {"sum": explanation.sums}).items():
         rows.append([name, *columns.cells(None, votes), *[""] * with_bars])
-    caption = f"Bars to the right push toward {explanation.decision}, to the left toward {explanation.runner_up}."
+    caption = (
+        f"Bars to the right push toward {explanation.decision}, "
+        f"to the left toward {explanation.runner_up}."
+    )
     headers = ["", *columns.headers, *[""] * with_bars]
     yield Grid(
         "Votes, strongest first",

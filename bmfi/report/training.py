@@ -60,9 +60,10 @@ def _parts(model: Model, path: str, benefit: float, constant: Constant) -> Itera
         yield _trade_off(model, money)
     priced = f" ({money(benefit - model.feature_cost)} with feature costs)" * bool(model.cost_steps)
     yield Text(
-        f"On its own training rows the model {money.verb} {money(benefit)} per row{priced}; the best "
-        f"constant answer, {constant.action}, {money.verb} {money(constant.benefit_per_instance)}. "
-        "Training rows flatter a model: `bmfi evaluate` gives an honest figure."
+        f"On its own training rows the model {money.verb} {money(benefit)} per row{priced}; the "
+        f"best constant answer, {constant.action}, {money.verb} "
+        f"{money(constant.benefit_per_instance)}. Training rows flatter a model: `bmfi evaluate` "
+        "gives an honest figure."
     )
     if benefit - model.feature_cost <= constant.benefit_per_instance:
         yield Text("Even there, the model does no better than a constant answer.", "alert")

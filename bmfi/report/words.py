@@ -168,4 +168,5 @@ def limit_sentence(use: LimitUse, in_money: bool) -> str:
 def protocol_text(folds: int | None, repeats: int, rows: int) -> str:
     if folds is None:
         return f"scored on {counted(rows, 'test row')}"
-    return f"{folds}-fold cross-validation{f', {repeats} times,' * (repeats > 1)} on {counted(rows, 'row')}"
+    times = f", {repeats} times," if repeats > 1 else ""
+    return f"{folds}-fold cross-validation{times} on {counted(rows, 'row')}"
