@@ -1,6 +1,7 @@
 """What the benchmarks share: finding data, fixed folds and stakes, and timing whole processes."""
 
 import argparse
+import compileall
 import hashlib
 import os
 import subprocess
@@ -99,8 +100,14 @@ def timed(command: Iterable[object], check: bool = True) -> Timing:
 
 def side_by_side(commands: Sequence[Iterable[object]], runs: int) -> list[float]:
     """Each command's median time, with the commands taking turns."""
+    compile_package()
     times = [[timed(command).seconds for command in commands] for _ in range(runs)]
     return np.median(times, axis=0).tolist()
+
+
+def compile_package() -> None:
+    """An installed package has its bytecode ready, as the peers do."""
+    compileall.compile_dir(Path(bmfi.__file__).parent, quiet=1)
 
 
 def scratch() -> tempfile.TemporaryDirectory[str]:

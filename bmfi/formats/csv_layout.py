@@ -15,6 +15,7 @@ from bmfi.formats.numbers import is_number
 from bmfi.formats.stream import Block
 from bmfi.messages import counted, note, warn
 
+TOTALS = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _SEPARATORS = "\t;|,"
 _SAMPLE_RECORDS = 60
 _MOST_TITLE_RECORDS = 30

@@ -11,6 +11,7 @@ import numpy as np
 from bmfi.errors import DataError
 from bmfi.formats import source
 from bmfi.formats.csv_layout import (
+    TOTALS,
     Record,
     find_header,
     find_separator,
@@ -27,7 +28,6 @@ from bmfi.messages import counted, note, quoted
 from bmfi.table import Column, Kind
 
 _HEAD_ROWS = 1000
-_TOTALS = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _Columns = tuple[dict[int, Column], np.ndarray]
 
 
@@ -121,7 +121,7 @@ class CsvSource(UntypedSource):
         text = last.text.rstrip(self.separator + " \n")
         cells = [tidy(cell).strip('"') for cell in text.rpartition("\n")[2].split(self.separator)]
         words = [cell for cell in cells if cell and not is_number(cell)]
-        if len(words) == 1 and _TOTALS.fullmatch(words[0]) and last.text.count(words[0]) == 1:
+        if len(words) == 1 and TOTALS.fullmatch(words[0]) and last.text.count(words[0]) == 1:
             raise DataError(
                 f"{self.name}, line {last.first_line + text.count(chr(10))}: this looks like a row "
                 f"of totals ({quoted(words[0])}), not of data. Remove it."
@@ -162,6 +162,11 @@ class CsvSource(UntypedSource):
         width = len(self.names)
         for record in found:
             cells, where = record.cells, f"{self.name}, line {record.line}"
+            if len(cells) == 1 and 1 not in self._widths:
+                raise DataError(
+                    f"{where}: {quoted(cells[0])} is one value, but the header has "
+                    f"{min(self._widths)}. If it is a note, remove it; if it is a row, complete it."
+                )
             if len(cells) not in self._widths or not is_blank(cells[width:]):
                 raise DataError(
                     f"{where}: the row has {counted(len(cells), 'value')}, but the header has "

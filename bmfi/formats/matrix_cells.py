@@ -9,6 +9,7 @@ import numpy as np
 from bmfi import formula
 from bmfi.dataset import Dataset
 from bmfi.errors import MatrixError
+from bmfi.formats.csv_layout import TOTALS
 from bmfi.formats.numbers import is_missing
 from bmfi.formula import Formula
 from bmfi.matrix import LARGEST_AMOUNT, BenefitMatrix
@@ -105,6 +106,10 @@ class Checker:
             if not name:
                 raise MatrixError(f"{where}: the action has no name. Name it.")
             action = self.class_of(name) or name
+            if self.class_of(name) is None and TOTALS.fullmatch(name):
+                raise MatrixError(
+                    f"{where}: {quoted(name)} looks like a sum, not an action. Remove it."
+                )
             if action in actions:
                 raise MatrixError(f"{where}: {quoted(action)} is repeated. Keep one.")
             actions[action] = where

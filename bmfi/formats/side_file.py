@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import replace
+from itertools import dropwhile
 
 from bmfi.errors import DataError
 from bmfi.formats.csv_layout import Record, find_separator, records, tidy
-from bmfi.formats.numbers import mark_evidence, parse_number
+from bmfi.formats.numbers import is_number, mark_evidence, parse_number
 from bmfi.formats.source import Spelling
 from bmfi.formats.stream import Block
 from bmfi.messages import quoted
+from bmfi.names import loose
 
 
 class SideFile:
@@ -61,21 +63,31 @@ class SideFile:
 
     def pairs(self, what: str) -> dict[str, tuple[float, Record]]:
         """A name and a finite number a row, below an optional title and header."""
-        rows = [row for row in self.rows if any(row.cells[1:])]
-        first = rows[0].line if rows else 0
-        rows = [row for row in self.rows if row.line >= first]
-        if len(rows[0].cells) > 1 and self.number(rows[0], 1) is None:
-            rows = rows[1:]
+        rows = list(dropwhile(lambda row: not any(row.cells[1:]), self.rows))
+        headers = [row for row in rows[:2] if not any(map(is_number, row.cells))]
+        named = [[loose(cell) for cell in row.cells] for row in headers]
+        # With the usual header, the columns may come in any order and among others.
+        usual = next((i for i, cells in enumerate(named) if {what, "cost"} <= {*cells}), None)
+        if usual is None:
+            name_at, cost_at, rows = 0, 1, rows[bool(headers) and headers[0] is rows[0] :]
+        else:
+            name_at, cost_at = named[usual].index(what), named[usual].index("cost")
+            rows = [row for row in rows if row.line > headers[usual].line]
+        if not rows:
+            raise DataError(
+                f"{self.name} lists no costs. Write a {what} and its cost on each line."
+            )
         pairs: dict[str, tuple[float, Record]] = {}
         for row in rows:
-            name = row.cells[0]
-            cost = self.number(row, 1) if len(row.cells) > 1 and not any(row.cells[2:]) else None
+            width = 2 if usual is None else len(named[usual])
+            whole = len(row.cells) > max(name_at, cost_at) and not any(row.cells[width:])
+            cost = self.number(row, cost_at) if whole and row.cells[name_at] else None
             if cost is None or not math.isfinite(cost):
                 raise DataError(
                     f"{self.where(row)}: expected a {what} and its cost, a finite number, but "
                     f"found {quoted(self.separator.join(row.cells))}."
                 )
-            if name in pairs:
+            if (name := row.cells[name_at]) in pairs:
                 raise DataError(f"{self.where(row)}: {quoted(name)} is listed twice. Keep one.")
             pairs[name] = cost, row
         return pairs
