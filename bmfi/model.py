@@ -1,7 +1,7 @@
 """The model: a table of intervals and votes, and the stakes that turn votes into decisions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -58,6 +58,7 @@ class Model:
     schema: every feature offered in training, used or not.
     base: the vote that every row gets.
     constant_benefits: what each action earns per row as a constant answer. It breaks ties.
+    unused_labels: the labels of nominal features that got no votes, to notice new ones by.
     """
 
     target: str
@@ -73,6 +74,7 @@ class Model:
     rows: int
     data_sha256: str = ""
     cost_steps: tuple[CostStep, ...] = ()
+    unused_labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -17,6 +17,8 @@ from bmfi.messages import listed
 from bmfi.model import Model
 from bmfi.settings import Settings
 
+_PART_SCORES = 1 << 17
+
 
 @dataclass(frozen=True)
 class Constant:
@@ -39,12 +41,7 @@ class Scorer:
             )
         self.weights = data.weights * prior_ratios(settings.priors, data.class_weights)[data.y]
         self.earnings = matrix.earnings(data.y, data.table)
-        self.constants = self.weights @ self.earnings / self.weights.sum()
-        # A limited action cannot be given to every row.
-        free = [a for a, action in enumerate(matrix.actions) if action not in settings.limits]
-        self.constant_action = max(
-            free or range(len(matrix.actions)), key=self.constants.__getitem__
-        )
+        self.constant_action = _best_constant(self.weights @ self.earnings, matrix, settings)
         self.constant_earned = self.earnings[None, :, self.constant_action]
         self.constant = Constant(
             matrix.actions[self.constant_action], self.mean(self.constant_earned)
@@ -108,6 +105,27 @@ class Scorer:
 
 
 def training_score(model: Model, data: Dataset) -> tuple[float, Constant]:
-    """A model's benefit per row on the rows it learned from, beside the best constant answer."""
-    scorer = Scorer(Plan.without_training(data), model.matrix, model.settings)
-    return scorer.mean(scorer.earned(model.decide(data.table).chosen[None])), scorer.constant
+    """A model's benefit per row on the rows it learned from, beside the best constant answer.
+
+    Rows are taken a part at a time, so that this needs less memory than training did.
+    """
+    matrix, limits = model.matrix, model.settings.limits
+    ratios = prior_ratios(model.settings.priors, data.class_weights)
+    step = max(1, _PART_SCORES // max(len(matrix.actions), len(matrix.classes)))
+    parts = [slice(start, start + step) for start in range(0, len(data), step)]
+    together = model.decide(data.table).chosen if limits else None
+    total = 0.0
+    for part in parts:
+        table, y = data.table.take(part), data.y[part]
+        chosen = model.decide(table).chosen if together is None else together[part]
+        earned = matrix.earnings(y, table)[np.arange(len(y)), chosen]
+        total += float(earned @ (data.weights[part] * ratios[y]))
+    best = _best_constant(model.constant_benefits, matrix, model.settings)
+    constant = Constant(matrix.actions[best], model.constant_benefits[best] + 0.0)
+    return total / float(data.class_weights @ ratios) + 0.0, constant
+
+
+def _best_constant(benefits: Sequence[float], matrix: BenefitMatrix, settings: Settings) -> int:
+    """A limited action cannot be given to every row, so it counts only if all are limited."""
+    free = [a for a, action in enumerate(matrix.actions) if action not in settings.limits]
+    return max(free or range(len(matrix.actions)), key=benefits.__getitem__)

@@ -11,7 +11,7 @@ from bmfi.errors import DataError
 from bmfi.formats import source
 from bmfi.formats.arff_syntax import arff_number, only_token, read_header, tokens, unquoted
 from bmfi.formats.source import Batch, Source, Spelling, Want, in_parallel
-from bmfi.formats.stream import Block, Input
+from bmfi.formats.stream import Block, Input, with_enough_lines
 from bmfi.messages import counted, listed, quoted
 from bmfi.table import Column, Kind
 
@@ -52,7 +52,7 @@ class ArffSource(Source):
                     "way."
                 )
         blocks = self.sized(self._blocks, len(wants)) if all_at_once else self._blocks
-        parts = (part for block in blocks for part in self._parts(block))
+        parts = (part for block in with_enough_lines(blocks) for part in self._parts(block))
         return in_parallel(lambda part: self._batch(part, wants), parts)
 
     def _parts(self, block: Block) -> Iterator[Block]:

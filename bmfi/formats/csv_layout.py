@@ -101,9 +101,7 @@ def whole_records(blocks: Iterable[Block], separator: str, source: str) -> Itera
     rest = None
     for block in blocks:
         if rest:
-            block = Block(
-                rest.first_line, rest.line_count + block.line_count, rest.text + block.text
-            )
+            block = Block.joining([rest, block])
         rest = None
         if '"' in block.text and block.text.count('"') % 2:
             closed = _closed_quotes(separator).match(block.text)

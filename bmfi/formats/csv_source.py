@@ -22,7 +22,7 @@ from bmfi.formats.csv_layout import (
 )
 from bmfi.formats.numbers import MISSING_MARKS, is_number
 from bmfi.formats.source import Batch, Parser, Spelling, Want, in_parallel
-from bmfi.formats.stream import Block, Input
+from bmfi.formats.stream import Block, Input, with_enough_lines
 from bmfi.formats.untyped import UntypedSource, cells_as_labels, share_of
 from bmfi.messages import counted, note, quoted
 from bmfi.table import Column, Kind
@@ -42,7 +42,7 @@ class CsvSource(UntypedSource):
         blocks = opened.blocks(spelling.encoding)
         start = list(islice(blocks, 2))
         self._short = sum(len(block.text) for block in start) < 2 * source.QUICK_PATH_CHARS
-        first = Block(1, sum(b.line_count for b in start), "".join(b.text for b in start))
+        first = Block.joining(start)
         if first.text[:200].count("\0") > 20:
             raise DataError(
                 f"{self.name}, line 1: this is not {spelling.encoding} text. If it is a table, "
@@ -98,7 +98,7 @@ class CsvSource(UntypedSource):
             return self._typed(found, wants, parsers, all_at_once)
 
         blocks = self.sized(self._blocks, len(wants)) if all_at_once else self._blocks
-        return in_parallel(batch, self._without_totals(blocks))
+        return in_parallel(batch, self._without_totals(with_enough_lines(blocks)))
 
     def _plain_numbers(self, candidates: Collection[int]) -> tuple[set[int], str]:
         """The columns that pyarrow can read as numbers, and their decimal mark."""

@@ -64,6 +64,7 @@ def model_document(model: Model) -> dict[str, Any]:
         "method": model.method,
         "rules": model.rules,
         "base": model.base.tolist(),
+        "unused_labels": dict(model.unused_labels),
         "features": [_feature(feature) for feature in model.features],
     }
 

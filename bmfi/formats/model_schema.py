@@ -19,6 +19,10 @@ from bmfi.table import Kind
 
 FORMAT = "bmfi-model"
 VERSION = 1
+_KEYS = (
+    "format version target classes schema matrix settings training method rules base "
+    "unused_labels features"
+)
 _LARGEST = 1e150
 
 
@@ -79,56 +83,42 @@ def _amounts(value: Any, what: str) -> dict[str, float] | None:
 
 def model_of(document: Any) -> Model:
     """Raises a BmfiError that says what is wrong."""
-    keys = (
-        "format version target classes schema matrix settings training method rules base features"
-    )
-    (
-        _,
-        version,
-        target,
-        classes,
-        schema,
-        matrix,
-        settings,
-        training,
-        method,
-        rules,
-        base,
-        features,
-    ) = _object(document, "the model", keys)
+    _object(document, "the model", _KEYS)
+    version, method, rules = document["version"], document["method"], document["rules"]
     _require(type(version) is int and version == VERSION, "the version", f"should be {VERSION}")
-    matrix = _matrix(matrix, _names(classes, "classes"))
+    matrix = _matrix(document["matrix"], _names(document["classes"], "classes"))
+    classes, actions = len(matrix.classes), len(matrix.actions)
     sha256, rows, weights, constants, steps = _object(
-        training, "training", "sha256 rows class_weights constant_benefits cost_steps"
+        document["training"], "training", "sha256 rows class_weights constant_benefits cost_steps"
     )
-    weights = _numbers([weights], "class_weights", len(matrix.classes), least=0)[0]
+    weights = _numbers([weights], "class_weights", classes, least=0)[0]
     _require(weights.sum() > 0, "class_weights", "are all 0")
-    settings = _settings(settings, matrix, weights)
+    settings = _settings(document["settings"], matrix, weights)
     allowed = ("vm1", "vm2") if settings.voting == "paper" else (settings.voting,)
     _require(method in allowed, "the method", f"should be {listed(allowed)}")
     _require(set(_names(rules, "rules")) <= set(MERGE_RULES), "rules", "has an unknown rule")
-    width = len(matrix.classes if method == "fitted" else matrix.actions)
-    kinds = _schema(schema)
-    features = [
-        _feature(f, kinds, len(matrix.classes), width) for f in _typed(features, "features", list)
-    ]
-    _names([feature.name for feature in features], "features")
+    width, kinds = classes if method == "fitted" else actions, _schema(document["schema"])
+    entries = _typed(document["features"], "features", list)
+    features = tuple(_feature(entry, kinds, classes, width) for entry in entries)
+    unused = _mapping(document["unused_labels"], "unused_labels", list)
+    _names([*(feature.name for feature in features), *unused], "features")
+    nominal = all(kinds.get(name) == "nominal" for name in unused)
+    _require(nominal, "unused_labels", "does not agree with the schema")
     return Model(
-        target=_typed(target, "the target", str),
+        target=_typed(document["target"], "the target", str),
         schema=kinds,
         matrix=matrix,
         settings=settings,
         method=method,
         rules=tuple(rules),
         class_weights=weights,
-        constant_benefits=tuple(
-            _numbers([constants], "constant_benefits", len(matrix.actions))[0].tolist()
-        ),
-        base=_numbers([base], "the base vote", width)[0],
-        features=tuple(features),
+        constant_benefits=tuple(_numbers([constants], "constant_benefits", actions)[0].tolist()),
+        base=_numbers([document["base"]], "the base vote", width)[0],
+        features=features,
         rows=_typed(rows, "rows", int),
         data_sha256=_typed(sha256, "sha256", str),
         cost_steps=tuple(map(_cost_step, _typed(steps, "cost_steps", list))),
+        unused_labels={name: _names(labels, "unused_labels") for name, labels in unused.items()},
     )
 
 

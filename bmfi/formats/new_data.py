@@ -29,11 +29,13 @@ class UnseenLabels:
     @classmethod
     def of(cls, model: Model) -> "UnseenLabels":
         nominal = [f.intervals for f in model.features if f.intervals.kind == "nominal"]
-        return cls({intervals.name: intervals.label_names for intervals in nominal})
+        unused = {name: Names(labels) for name, labels in model.unused_labels.items()}
+        return cls({intervals.name: intervals.label_names for intervals in nominal} | unused)
 
     def add(self, table: Table) -> None:
         for name, known in self._known.items():
-            column = table[name]
+            if name not in table or (column := table[name]).kind != "nominal":
+                continue
             if unseen := [i for i, label in enumerate(column.labels) if known.find(label) is None]:
                 counts = column.label_counts()
                 for i in unseen:
@@ -78,6 +80,14 @@ def _wants(source: Source, needed: Mapping[str, Kind]) -> list[Want]:
     return [Want(index, needed[name]) for name, index in found.items() if index is not None]
 
 
+def _columns_for(model: Model, source: Source) -> dict[str, Kind]:
+    """Those that the model needs, and any unused ones at hand whose labels it knows."""
+    watched: dict[str, Kind] = dict.fromkeys(
+        (name for name in source.names if name in model.unused_labels), "nominal"
+    )
+    return model.needed_columns | watched
+
+
 def _table(source: Source, needed: Mapping[str, Kind], batch: Batch) -> Table:
     own = zip(needed, batch.columns, strict=False)
     columns = tuple(Column(name, column.kind, column.values, column.labels) for name, column in own)
@@ -88,7 +98,7 @@ def tables_for(
     model: Model, source: Source, keep: Sequence[int] = ()
 ) -> Iterator[tuple[Table, list[Column]]]:
     """Batches of the columns that `model` needs, each with the `keep` columns as written."""
-    needed = model.needed_columns
+    needed = _columns_for(model, source)
     wants = [*_wants(source, needed), *(Want(index, "nominal") for index in keep)]
     for batch in source.batches(wants):
         yield _table(source, needed, batch), batch.columns[len(needed) :]
@@ -105,17 +115,17 @@ def read_test_data(
 
     The class is the column of the same name, unless `target` names another.
     """
-    if isinstance(like, Model):
-        amounts = {name: like.schema.get(name, "numeric") for name in like.matrix.columns}
-        needed, optional, class_name = like.needed_columns | amounts, {}, like.target
-        features, unseen = tuple(f.name for f in like.features), UnseenLabels.of(like)
-    else:
-        features, class_name = like.feature_names, like.target.name
-        needed = {column.name: column.kind for column in like.features}
-        optional = {c.name: c.kind for c in like.table.columns if c.name not in needed}
-        known = {c.name: Names(c.labels) for c in like.features if c.kind == "nominal"}
-        unseen = UnseenLabels(known)
     with open_table(path, spelling) as source:
+        if isinstance(like, Model):
+            amounts = {name: like.schema.get(name, "numeric") for name in like.matrix.columns}
+            needed, optional, class_name = _columns_for(like, source) | amounts, {}, like.target
+            features, unseen = tuple(f.name for f in like.features), UnseenLabels.of(like)
+        else:
+            features, class_name = like.feature_names, like.target.name
+            needed = {column.name: column.kind for column in like.features}
+            optional = {c.name: c.kind for c in like.table.columns if c.name not in needed}
+            known = {c.name: Names(c.labels) for c in like.features if c.kind == "nominal"}
+            unseen = UnseenLabels(known)
         finder = ColumnFinder(source)
         if target is None and finder.names.find(class_name) is None:
             raise DataError(

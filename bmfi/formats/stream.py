@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
@@ -18,6 +18,7 @@ from bmfi.messages import progress, quoted
 StrPath = str | os.PathLike[str]
 FIRST_BLOCK_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
+_ENOUGH_LINES = 4000
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,25 @@ class Block:
     def after(self, lines: int) -> "Block":
         rest = self.text.split("\n", lines)[-1]
         return Block(self.first_line + lines, self.line_count - lines, rest)
+
+    @staticmethod
+    def joining(blocks: Sequence["Block"]) -> "Block":
+        first_line = blocks[0].first_line if blocks else 1
+        text = "".join(block.text for block in blocks)
+        return Block(first_line, sum(block.line_count for block in blocks), text)
+
+
+def with_enough_lines(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Joins blocks of long lines. Each block costs time for each column, however few its rows."""
+    held: list[Block] = []
+    for block in blocks:
+        held.append(block)
+        lines, chars = sum(b.line_count for b in held), sum(len(b.text) for b in held)
+        if lines >= _ENOUGH_LINES or chars >= 8 * BLOCK_BYTES:
+            yield Block.joining(held)
+            held.clear()
+    if held:
+        yield Block.joining(held)
 
 
 class _Counted(io.RawIOBase):

@@ -4,10 +4,13 @@ import numpy as np
 
 from bmfi.dataset import Dataset
 from bmfi.decision import prior_ratios
+from bmfi.intervals import seen_labels
 from bmfi.learn.published import method_and_rules, published_features
 from bmfi.matrix import BenefitMatrix
 from bmfi.model import Model
 from bmfi.settings import Settings
+
+_FEW_LABELS = 100  # among more, a new label is no news
 
 
 def constant_benefits(
@@ -38,6 +41,8 @@ def build(data: Dataset, matrix: BenefitMatrix, settings: Settings) -> Model:
         method, rules = method_and_rules(data, matrix, settings)
         base = np.zeros(len(matrix.actions))
         features = published_features(data, matrix, method, rules)
+    used = {feature.name for feature in features}
+    unused = [c for c in data.features if c.kind == "nominal" and c.name not in used]
     return Model(
         target=data.target.name,
         schema={column.name: column.kind for column in data.features},
@@ -50,4 +55,7 @@ def build(data: Dataset, matrix: BenefitMatrix, settings: Settings) -> Model:
         base=base,
         features=features,
         rows=len(data),
+        unused_labels={
+            c.name: seen_labels(c).labels for c in unused if len(c.labels) <= _FEW_LABELS
+        },
     )

@@ -65,7 +65,8 @@ def _parts(model: Model, path: str, benefit: float, constant: Constant) -> Itera
         f"{money(constant.benefit_per_instance)}. Training rows flatter a model: `bmfi evaluate` "
         "gives an honest figure."
     )
-    if benefit - model.feature_cost <= constant.benefit_per_instance:
+    gain = benefit - model.feature_cost - constant.benefit_per_instance
+    if gain <= 1e-9 * abs(constant.benefit_per_instance):
         yield Text("Even there, the model does no better than a constant answer.", "alert")
 
 
