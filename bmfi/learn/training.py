@@ -1,5 +1,6 @@
 """Training, from a user's data, matrix and settings."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -18,8 +19,10 @@ def train(
     data: Dataset, matrix: BenefitMatrix | None = None, settings: Settings | None = None
 ) -> Model:
     """Learn a model from all rows of `data`. With no matrix, right earns 1 and wrong 0."""
-    model = learn(data, *matched(data, matrix, settings))
-    return replace(model, data_sha256=data.fingerprint())
+    matrix, settings = matched(data, matrix, settings)
+    with ThreadPoolExecutor(1) as spare_core:
+        digest = spare_core.submit(data.fingerprint)
+        return replace(learn(data, matrix, settings), data_sha256=digest.result())
 
 
 def matched(
