@@ -61,11 +61,14 @@ def test_slots_go_to_the_largest_gains_in_the_order_of_the_file(credit_model, sm
     words = ["predict", credit_model, CREDIT, *REVIEW, "--scores", "--keep", "1-last"]
     free, limited = run_rows(*words), run_rows(*words, "--limit", "review=10%")
     gains = [
-        float(r["benefit_review"]) - max(float(r["benefit_good"]), float(r["benefit_bad"])) for r in free
+        float(r["benefit_review"]) - max(float(r["benefit_good"]), float(r["benefit_bad"]))
+        for r in free
     ]
     reviewed = [i for i, row in enumerate(limited) if row["prediction"] == "review"]
     assert reviewed == sorted(np.argsort(gains)[-100:])
-    assert [row | {"prediction": ""} for row in limited] == [row | {"prediction": ""} for row in free]
+    assert [row | {"prediction": ""} for row in limited] == [
+        row | {"prediction": ""} for row in free
+    ]
     assert run_rows(*words, "--limit", "review=999") == free
 
 

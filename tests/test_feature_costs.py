@@ -55,7 +55,9 @@ def test_train_shows_the_trade_off_and_predict_needs_only_the_kept_columns(price
 def test_evaluate_reports_before_and_after_costs(priced):
     report = run_json("evaluate", *priced, "--folds", 2, "-j", 1)
     assert report["feature_cost_per_instance"] == pytest.approx(0.01)
-    assert report["net_benefit_per_instance"] == pytest.approx(report["benefit_per_instance"] - 0.01)
+    assert report["net_benefit_per_instance"] == pytest.approx(
+        report["benefit_per_instance"] - 0.01
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 from oracle_published import Oracle
-from support import DIABETES, contents, dataset, prose, refusal, run
+from support import DIABETES, dataset, prose, refusal, run
 
 import bmfi
 from bmfi.learn import merging
@@ -23,10 +23,14 @@ def random_problem(seed, per_row):
     features["label"] = rng.choice(["u", "v", "w", None], rows).tolist()
     features["amount"] = rng.integers(1, 5, rows).tolist()
     weights = rng.integers(1, 2 + 2 * (seed % 3 == 0), rows).tolist()
-    cells = (rng.integers(-6, 2, (len(classes),) * 2) + 6 * np.eye(len(classes), dtype=int)).tolist()
+    cells = (
+        rng.integers(-6, 2, (len(classes),) * 2) + 6 * np.eye(len(classes), dtype=int)
+    ).tolist()
 
     def own_matrix(amount):
-        matrix = {a: dict(zip(classes, row, strict=True)) for a, row in zip(classes, cells, strict=True)}
+        matrix = {
+            a: dict(zip(classes, row, strict=True)) for a, row in zip(classes, cells, strict=True)
+        }
         if per_row:
             matrix["m"]["z"] = -amount
         return matrix

@@ -9,7 +9,12 @@ from support import contents, write
 import bmfi
 from bmfi.formats import arrow, source
 
-ARFF_HEADER = "@relation r\n@attribute x numeric\n@attribute c {u,'v w','?','p,q'}\n@attribute y {a,b}\n@data\n"
+ARFF_HEADER = """@relation r
+@attribute x numeric
+@attribute c {u,'v w','?','p,q'}
+@attribute y {a,b}
+@data
+"""
 ODD_NUMBERS = ["?", " ?", "", " 2", "2 ", "+2", ".5", "5.", "1e3", "1e999", "NaN", "nan", "inf"]
 ODD_NUMBERS += ["Infinity", "0x1", "1 2", "'3'", '"3"', "NA", "1d", "-", "1e", "\u0663", "-0"]
 ODD_LABELS = ["?", "", " u", "u\t", "'v w'", '"v w"', "v w", "'?'", "'p,q'", '"p,q"', ' "u"', "U"]
@@ -56,8 +61,8 @@ def test_plain_arff_does_take_the_quick_path():
 
 
 def test_lines_are_counted_across_blocks(small_blocks):
-    path = write("data.arff", ARFF_HEADER + "1,u,a\n\n" * 300 + "one,u,a\n")
+    path = write("data.arff", ARFF_HEADER + "1,u,a\n\n" * 3000 + "one,u,a\n")
     with mock.patch.object(arrow, "split_block", wraps=arrow.split_block) as split:
-        assert "line 606, column 'x'" in outcome(path, quick=True)
+        assert "line 6006, column 'x'" in outcome(path, quick=True)
     assert split.call_count > 5
-    assert "line 606, column 'x'" in outcome(path, quick=False)
+    assert "line 6006, column 'x'" in outcome(path, quick=False)

@@ -10,7 +10,9 @@ AMOUNTS = "action\\actual,good,bad\nlend,0.2 * amount,-0.6 * amount\nrefuse,-5,0
 
 
 def worth(action, label, amount):
-    good, bad = {"lend": (0.2 * amount, -0.6 * amount), "refuse": (-5, 0), "ask": (90, -150)}[action]
+    good, bad = {"lend": (0.2 * amount, -0.6 * amount), "refuse": (-5, 0), "ask": (90, -150)}[
+        action
+    ]
     return good if label == "good" else bad
 
 
@@ -18,7 +20,16 @@ def worth(action, label, amount):
 def book():
     features, y, _ = loans(400, seed=1)
     write_columns("book.csv", features | {"y": y})
-    run("train", "book.csv", "--benefit", write("b.csv", AMOUNTS), "--ignore", "amount", "-o", "m.json")
+    run(
+        "train",
+        "book.csv",
+        "--benefit",
+        write("b.csv", AMOUNTS),
+        "--ignore",
+        "amount",
+        "-o",
+        "m.json",
+    )
     return features, y
 
 
@@ -47,7 +58,7 @@ def test_each_row_is_decided_and_scored_with_its_own_matrix(book):
 def test_missing_amount_names_the_cell_and_line(book):
     write("new.csv", "debt,age,noise,job,amount\n1,1,1,cook,100\n1,1,1,cook,\n")
     message = refusal("predict", "m.json", "new.csv")
-    assert "new.csv, line 3: The cell for action 'lend' and class 'good'" in message
+    assert "new.csv, line 3: The cell for action 'lend' and class 'bad'" in message
 
 
 def test_new_matrix_decides_as_a_model_trained_with_it(credit_model):
@@ -76,16 +87,23 @@ def test_scores_under_priors_weight_the_rows_to_the_same_mix(credit_model):
     report = run_json("evaluate", *words, "--model", credit_model)
     cost = 0.9 * wrong.count("good") / 700 + 0.1 * 5 * wrong.count("bad") / 300
     assert report["benefit_per_instance"] == pytest.approx(-cost)
-    assert report["best_constant"] == {"action": "good", "benefit_per_instance": pytest.approx(-0.5)}
+    assert report["best_constant"] == {
+        "action": "good",
+        "benefit_per_instance": pytest.approx(-0.5),
+    }
 
 
 def test_priors_mend_a_model_trained_on_a_balanced_sample():
     (features, y, _), (new, new_y, chance) = loans(12_000, seed=2), loans(3000, seed=3)
     whole = dataset(features, y)
-    balanced = whole.take(np.concatenate([np.flatnonzero(whole.y == k)[: 4000 - 3000 * k] for k in (0, 1)]))
+    balanced = whole.take(
+        np.concatenate([np.flatnonzero(whole.y == k)[: 4000 - 3000 * k] for k in (0, 1)])
+    )
     model, test = bmfi.train(balanced), dataset(new, new_y)
     mended = model.with_stakes(priors={"bad": chance.mean(), "good": 1 - chance.mean()})
-    errors = [np.abs(bmfi.predict(m, test).probabilities[:, 0] - chance).mean() for m in (model, mended)]
+    errors = [
+        np.abs(bmfi.predict(m, test).probabilities[:, 0] - chance).mean() for m in (model, mended)
+    ]
     assert errors[1] < 0.05 < 0.2 < errors[0]
 
 
@@ -121,4 +139,4 @@ def test_sweep_matches_scoring_each_scaled_matrix_by_hand(voting):
         assert point.constant == pytest.approx(scaled[:, test.y].mean(axis=1).max())
         ahead += [point.factor] * (point.standing > point.constant + 1e-9)
     assert (sweep.points[0].factor, sweep.points[-1].factor) == (0.1, 10)
-    assert sweep.worth_standing == ((ahead[0], ahead[-1]),)
+    assert sweep.worth_standing == (((ahead[0], ahead[-1]),) if ahead else ())

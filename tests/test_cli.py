@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from support import CHURN, CREDIT, prose, refusal, run, run_json
+
+import bmfi
+from bmfi.cli import group
+
+
+@pytest.mark.parametrize("command", group.COMMANDS)
+def test_help_has_an_example(command):
+    assert f"Example: bmfi {command} " in prose(run(command, "--help").stdout)
+
+
+def test_train_names_the_model_after_the_data_and_labels_its_score():
+    report = run("train", CREDIT, "--cost", "[0 1; 5 0]").stdout
+    assert Path("credit-g.model.json").exists()
+    score = run_json("evaluate", CREDIT, "-l", "credit-g.model.json")["benefit_per_instance"]
+    assert f"On its own training rows the model costs {-score:.3f} per row" in prose(report)
+    assert "the best constant answer, bad, costs 0.700" in prose(report)
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "cause"),
+    [
+        (["train", "absent.csv"], 1, "absent.csv cannot be read"),
+        (["train", "."], 1, "cannot be read"),
+        (["train", CREDIT, "-o", "no/m.json"], 1, "its folder does not exist"),
+        (["train", CREDIT, "--class", "klass"], 1, "Did you mean 'class'?"),
+        (["train", CREDIT, "--encoding", "zlib"], 1, "is unknown"),
+        (["train", CREDIT, "--monotone", "job=+"], 1, "needs numeric features"),
+        (["train", CREDIT, "--generalize", "sb"], 1, "Add --voting paper"),
+        (["train", CREDIT, "--ratio", 2, "--important", "x"], 1, "'x' is not a class"),
+        (["evaluate", CREDIT, "--folds", 2000], 1, "too few for 2000 folds"),
+        (["predict", CREDIT, CREDIT], 1, "is not a bmfi model"),
+        (["train"], 2, "Missing argument"),
+        (["train", CREDIT, "--ratio", 2, "--cost", "c"], 2, "only one of"),
+        (["train", CREDIT, "--ratio", "0"], 2, "above 0"),
+        (["train", CREDIT, "--priors", "good"], 2, "CLASS=SHARE"),
+        (["evaluate", CREDIT, "--folds", 3, "--test", CREDIT], 2, "only one of"),
+        (["compare", CREDIT, "--methods", "cart"], 2, "'cart' is unknown"),
+    ],
+)
+def test_bad_input_exits_1_and_bad_usage_2(words, code, cause):
+    assert cause in refusal(*words, code=code)
+
+
+def test_html_without_its_extra_says_what_to_install(credit_model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert "[report]" in refusal("show", credit_model, "--html", "page.html")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("bmfi ex", ["explain", "export"]), ("bmfi train --voting v", ["vm1", "vm2"])],
+)
+def test_shell_completion(typed, offered):
+    last = str(typed.count(" "))
+    env = {"_BMFI_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": last}
+    result = CliRunner().invoke(group.bmfi, env=env, prog_name="bmfi")
+    assert result.stdout.split() == [f"plain,{word}" for word in offered]
+
+
+def test_predict_and_help_import_nothing_heavy():
+    run("train", CHURN, "-o", "m.json")
+    for words in (["--help"], ["predict", "m.json", CHURN, "--scores"]):
+        command = [sys.executable, "-X", "importtime", "-m", "bmfi", *words]
+        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        modules = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+        assert "numpy" in modules
+        assert not modules & {"scipy", "pandas", "matplotlib", "sklearn", "rich"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_terminal_shows_progress_and_colour_unless_no_color(no_color):
+    start = "import bmfi.cli.stderr as s, bmfi.__main__ as m; s._bar.next_time = 0; m.main()"
+    ours, theirs = os.openpty()
+    env = os.environ | {"NO_COLOR": no_color, "TERM": "xterm"}
+    words = [sys.executable, "-c", start, "train", CHURN]
+    seen = b""
+    with (
+        subprocess.Popen(words, stdout=theirs, stderr=theirs, env=env),
+        open(ours, "rb", 0) as screen,
+    ):
+        os.close(theirs)
+        with suppress(OSError):  # Linux reports the end of a terminal as an error
+            while data := screen.read(4096):
+                seen += data
+    assert b"Saved churn-invented.model.json" in seen
+    assert (b"Reading churn" in seen, b"\x1b[" in seen) == (not no_color, not no_color)
+
+
+def test_public_names_resolve():
+    assert all(getattr(bmfi, name).__module__.startswith("bmfi.") for name in bmfi.__all__)

@@ -1,0 +1,125 @@
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss
+from support import (
+    CREDIT,
+    DIABETES,
+    dataset,
+    loans,
+    prose,
+    refusal,
+    run,
+    run_json,
+    run_rows,
+    write,
+    write_columns,
+)
+
+import bmfi
+from bmfi.evaluation import methods
+from bmfi.evaluation.plan import Plan
+
+WORTH = {("good", "good"): 1, ("good", "bad"): -4, ("bad", "good"): -0.5, ("bad", "bad"): 2}
+MATRIX = "predicted\\actual,good,bad\ngood,1,-4\nbad,-0.5,2\n"
+
+
+def test_cross_validation_equals_training_and_predicting_each_fold_by_hand():
+    features, y, _ = loans(300, seed=1)
+    columns, rows = features | {"y": y}, []
+    for fold in range(3):
+        for name, held in (("train.csv", False), ("test.csv", True)):
+            own = [i for i in range(300) if (i % 3 == fold) == held]
+            write_columns(name, {key: [column[i] for i in own] for key, column in columns.items()})
+        run("train", "train.csv", "--benefit", write("b.csv", MATRIX), "-o", "m.json")
+        rows += run_rows("predict", "m.json", "test.csv", "--keep", "y", "--scores")
+    write_columns("all.csv", {"fold": [i % 3 for i in range(300)]} | columns)
+    report = run_json("evaluate", "all.csv", "--benefit", "b.csv", "--fold-column", "fold")
+
+    pairs = [(row["prediction"], row["y"]) for row in rows]
+    benefit = np.mean([WORTH[pair] for pair in pairs])
+    constant, action = max((np.mean([WORTH[a, k] for k in y]), a) for a in ("good", "bad"))
+    perfect = np.mean([WORTH[k, k] for k in y])
+    p_bad, is_bad = [float(row["p_bad"]) for row in rows], [row["y"] == "bad" for row in rows]
+    expected = {
+        "rows": 300,
+        "benefit_per_instance": benefit,
+        "total_benefit": 300 * benefit,
+        "perfect_per_instance": perfect,
+        "share_of_attainable": (benefit - constant) / (perfect - constant),
+        "accuracy": np.mean([said == actual for said, actual in pairs]),
+        "log_loss": log_loss(is_bad, p_bad),
+        "expected_benefit_per_instance": np.mean(
+            [float(r["benefit_" + r["prediction"]]) for r in rows]
+        ),
+    }
+    assert {key: report[key] for key in expected} == pytest.approx(expected)
+    assert report["best_constant"] == {
+        "action": action,
+        "benefit_per_instance": pytest.approx(constant),
+    }
+    for cell in report["confusion"]:
+        pair = cell["action"], cell["actual"]
+        assert (cell["rows"], cell["benefit"]) == (
+            pairs.count(pair),
+            pairs.count(pair) * WORTH[pair],
+        )
+    for one in report["calibration"]:
+        inside = [
+            bad for p, bad in zip(p_bad, is_bad, strict=True) if one["low"] <= p < one["high"]
+        ]
+        assert (one["rows"], one["observed"]) == (len(inside), pytest.approx(np.mean(inside)))
+
+
+def test_no_test_row_reaches_training():
+    features, y, _ = loans(60, seed=2)
+    data = dataset(features | {"row": range(60)}, y)
+    with mock.patch.object(methods, "learn", wraps=methods.learn) as learn:
+        bmfi.evaluate(data, settings=bmfi.Settings(voting="paper"), folds=4, repeats=2)
+    seen = [set(call.args[0].table["row"].values) for call in learn.call_args_list]
+    tested = [set(split.rows) for split in Plan.of(data, None, 4, 2, seed=1).splits]
+    assert seen == [set(range(60)) - rows for rows in tested]
+    assert sorted(row for rows in tested[:4] for row in rows) == list(range(60))
+    assert tested[:4] != tested[4:]
+
+
+def test_folds_are_stratified_and_follow_the_seed(credit):
+    plans = [Plan.of(credit, None, None, 1, seed) for seed in (1, 1, 2)]
+    assert [np.bincount(credit.y[s.rows]).tolist() for s in plans[0].splits] == [[70, 30]] * 10
+    first, same, other = (plan.splits[0].rows.tolist() for plan in plans)
+    assert first == same != other
+
+
+def test_wekas_flags_train_save_load_and_test():
+    costs = write("c.cost", "2 2\n0 1\n5 0\n")
+    trained = run_json(
+        "evaluate", CREDIT, "-c", 21, "-m", costs, "-T", CREDIT, "-s", 3, "-d", "m.json"
+    )
+    assert run_json("evaluate", "-l", "m.json", "-T", CREDIT, "-s", 3) == trained
+    assert trained["benefit_per_instance"] < 0  # the keys stay benefits
+    assert run_json("evaluate", CREDIT, "-x", 3, "--voting", "vm2")["folds"] == 3
+
+
+def test_report_says_plainly_when_a_constant_does_as_well():
+    report = run("evaluate", DIABETES, "--voting", "vm1", "--ratio", 50).stdout
+    assert report.startswith("The model does no better than a constant answer.")
+    report = run("evaluate", DIABETES, "--cost", "[0 1; 2 0]").stdout
+    assert prose(report).startswith("The model beats the best constant answer. It costs 0.")
+
+
+def test_weights_count_in_the_score(credit, credit_model):
+    model, weights = bmfi.load_model(credit_model), np.arange(1000) % 3
+    weighted = bmfi.evaluate_model(model, replace(credit, weights=weights * 1.0))
+    repeated = bmfi.evaluate_model(model, credit.take(np.repeat(np.arange(1000), weights)))
+    assert weighted.total_benefit == pytest.approx(repeated.total_benefit)
+    assert weighted.share_of_attainable == pytest.approx(repeated.share_of_attainable)
+
+
+def test_test_file_may_lack_a_class_but_not_add_one():
+    write("train.csv", "x,y\n" + "1,a\n5,b\n" * 10)
+    only_b = run_json("evaluate", "train.csv", "--test", write("test.csv", "y,x\nb,5\nb,1\n"))
+    assert (only_b["accuracy"], only_b["share_of_attainable"]) == (0.5, None)
+    message = refusal("evaluate", "train.csv", "--test", write("test.csv", "y,x\nb,5\nc,1\n"))
+    assert "line 3, column 'y': 'c' is not one of the training classes" in message

@@ -1,0 +1,112 @@
+import json
+
+import arff
+import numpy as np
+import pytest
+from support import CHURN, CREDIT, refusal, run, run_json, run_rows, write, write_columns
+
+import bmfi
+
+
+def test_all_formats_hold_the_same_rows(credit_model):
+    words = ["predict", credit_model, CREDIT, "--scores", "--keep", "purpose,age"]
+    rows = run_rows(*words)
+    names = ["purpose", "age", "prediction", "p_good", "p_bad", "benefit_good", "benefit_bad"]
+    assert (list(rows[0]), len(rows)) == (names, 1000)
+    as_json = [json.loads(line) for line in run(*words, "--format", "jsonl").stdout.splitlines()]
+    assert [{key: str(value) for key, value in row.items()} for row in as_json] == rows
+    run(*words, "-o", "out.arff")
+    with open("out.arff") as file:
+        loaded = arff.load(file)
+    assert [name for name, _ in loaded["attributes"]] == names
+    assert loaded["data"] == [[*(row | {"age": float(row["age"])}).values()] for row in as_json]
+    table = run(*words, "--format", "table").stdout.splitlines()[2:]
+    assert [line.split()[-5] for line in table] == [row["prediction"] for row in rows]
+
+
+def test_every_row_is_answered_in_order_and_kept_columns_stay_as_written(either_path):
+    run("train", write("t.csv", "x,y\n" + "1,a\n5,b\n" * 10), "-o", "m.json")
+    new = "id;extra;X\n007;z;5,0\n1.50;z;\n;z;1\n"
+    result = run("predict", "m.json", "-", "--keep", "id", stdin=new)
+    assert result.stdout == "id,prediction\n007,b\n1.50,a\n,a\n"
+    assert run("predict", "m.json", write("none.csv", "x\n")).stdout == "prediction\n"
+
+
+def test_small_batches_give_the_same_output(credit_model, request):
+    words = ["predict", credit_model, CREDIT, "--reasons", 2, "--keep", "age"]
+    whole = run(*words).stdout
+    request.getfixturevalue("small_blocks")
+    assert run(*words).stdout == whole
+
+
+def test_missing_column_is_named():
+    run("train", CHURN, "-o", "m.json")
+    message = refusal(
+        "predict", "m.json", write("n.csv", CHURN.read_text().replace("plan", "plna"))
+    )
+    assert "lacks 1 column that the model needs: 'plan'. Is 'plna' misspelt?" in message
+
+
+def test_published_scores_are_votes_not_probabilities():
+    run("train", CREDIT, "--voting", "paper", "-o", "m.json")
+    row = run_rows("predict", "m.json", CREDIT, "--scores")[0]
+    assert list(row) == ["prediction", "vote_good", "vote_bad"]
+
+
+@pytest.mark.parametrize("voting", ["fitted", "vm1", "vm2"])
+@pytest.mark.parametrize("row", [1, 2, 777])
+def test_explanation_adds_up_to_the_scores_of_predict(voting, row):
+    priors = ["--priors", "good=0.8,bad=0.2"] * (voting == "fitted")
+    run("train", CREDIT, "--voting", voting, "--ratio", 2, *priors, "-o", "m.json")
+    why = run_json("explain", "m.json", CREDIT, "--row", row)
+    said = run_rows("predict", "m.json", CREDIT, "--scores", "--reasons", 3)[row - 1]
+    sums = {
+        k: base + sum(f["votes"][k] for f in why["features"]) for k, base in why["base"].items()
+    }
+    assert sums == pytest.approx(why["score"], abs=1e-12)
+    scores = {k: float(said[f"{'benefit' if priors else 'vote'}_{k}"]) for k in sums}
+    if priors:
+        assert float(said["p_bad"]) == pytest.approx(1 / (1 + np.exp(sums["good"] - sums["bad"])))
+    assert scores == pytest.approx(why["expected_benefit"] or sums)
+    first, second = why["prediction"], why["runner_up"]
+    assert first == said["prediction"]
+    assert why["margin"] == pytest.approx(scores[first] - scores[second])
+    pushes = {f["feature"]: f["votes"][first] - f["votes"][second] for f in why["features"]}
+    assert np.diff(np.abs(list(pushes.values()))).max() < 1e-12
+    for i, name in enumerate(sorted(pushes, key=pushes.get, reverse=True)[:3], 1):
+        assert name in said[f"reason_{i}"].split()
+
+
+def test_flat_scorecard_alone_reproduces_the_probabilities(credit_model, credit):
+    card, odds = run_rows("show", credit_model, "--format", "csv"), np.zeros(1000)
+    for line in card:
+        inside = np.full(1000, line["kind"] == "base")
+        if line["kind"] == "numeric":
+            x = credit.table[line["feature"]].values
+            inside = (x > float(line["above"] or "-inf")) & (x <= float(line["up_to"] or "inf"))
+        elif line["kind"] == "nominal":
+            column = credit.table[line["feature"]]
+            inside = column.values == column.labels.index(line["interval"])
+        assert float(line["count_bad"]) == credit.y[inside].sum()
+        odds += inside * (float(line["vote_bad"]) - float(line["vote_good"]))
+    p = bmfi.predict(bmfi.load_model(credit_model), CREDIT).probabilities[:, 1]
+    assert p == pytest.approx(1 / (1 + np.exp(-odds)))
+    assert card[1]["feature"] == "checking_status"  # the most influential comes first
+
+
+@pytest.mark.parametrize("classes", [2, 3, 4, 12])
+@pytest.mark.parametrize("voting", ["fitted", "paper"])
+def test_reports_fit_80_columns_without_cutting_anything_off(classes, voting):
+    x = np.random.default_rng(0).uniform(0, classes, 600)
+    y = [f"a_rather_long_class_{int(value)}" for value in x]
+    data = write_columns("d.csv", {"a_feature_with_a_long_name": x * 1e6, "y": y})
+    for words in (
+        ["train", data, "--voting", voting, "-o", "m.json"],
+        ["show", "m.json"],
+        ["explain", "m.json", data],
+        ["evaluate", data, "--model", "m.json", "--sweep"],
+    ):
+        report = run(*words).stdout
+        assert max(map(len, report.splitlines())) <= 80
+        assert "…" not in report
+        assert "oting: " in " ".join(report.split())
