@@ -38,7 +38,7 @@ def test_signal_while_writing_leaves_the_old_file(name, code):
         process.stdin.flush()
         wait_for(lambda: any(path.stat().st_size for path in partial_files()))
         process.send_signal(getattr(signal, name))
-        assert process.wait() == code
+        assert process.wait(60) == code  # while the pipe is open and quiet
         assert process.stderr.read() == b""
     assert Path("out.csv").read_text() == "old"
     assert name == "SIGKILL" or not partial_files()
@@ -87,7 +87,7 @@ def test_closed_pipe_is_quiet():
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"prediction\n"
         process.stdout.close()
-        assert (process.wait(), process.stderr.read()) == (0, b"")
+        assert (process.wait(60), process.stderr.read()) == (0, b"")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import Any, cast
 
 from bmfi.bounds import GZIP_FREE_BYTES, MAX_GZIP_RATIO, MAX_LINE_CHARS, MAX_SIDE_FILE_CHARS
 from bmfi.errors import DataError
@@ -56,20 +56,24 @@ def with_enough_lines(blocks: Iterable[Block]) -> Iterator[Block]:
 class _Counted(io.RawIOBase):
     """Counts the bytes taken from a file, and can put the first ones back."""
 
-    def __init__(self, file: IO[bytes], first: bytes) -> None:
+    def __init__(self, file: io.BufferedIOBase, first: bytes) -> None:
         self.file, self.first, self.count = file, first, 0
 
     def read(self, size: Any = -1) -> bytes:
-        data, self.first = self.first[:size], self.first[size:]
-        data += self.file.read(size - len(data))
-        self.count += len(data)
-        return data
+        parts, self.first = [self.first[:size]], self.first[size:]
+        wanted = size - len(parts[0])
+        # `read` loops in C, and would miss a Ctrl-C that came just before a pipe went quiet.
+        while wanted and (part := self.file.read1(wanted)):
+            parts.append(part)
+            wanted -= len(part)
+        self.count += size - wanted
+        return b"".join(filter(None, parts))
 
 
 class Input:
     """An open input. `start` is its first bytes, after any gzip is undone."""
 
-    def __init__(self, name: str, file: IO[bytes], size: int | None) -> None:
+    def __init__(self, name: str, file: io.BufferedIOBase, size: int | None) -> None:
         self.name, self.size = name, size
         magic = file.read(2)
         self._stored = _Counted(file, magic)
@@ -151,7 +155,7 @@ def open_input(path: StrPath) -> Iterator[Input]:
     """`-` is standard input."""
     name = os.fspath(path)
     if name == "-":
-        yield Input("standard input", sys.stdin.buffer, None)
+        yield Input("standard input", cast(io.BufferedIOBase, sys.stdin.buffer), None)
         return
     with ExitStack() as stack:
         try:
