@@ -20,8 +20,9 @@ def test_all_formats_hold_the_same_rows(credit_model):
         loaded = arff.load(file)
     assert [name for name, _ in loaded["attributes"]] == names
     assert loaded["data"] == [[*(row | {"age": float(row["age"])}).values()] for row in as_json]
-    table = run(*words, "--format", "table").stdout.splitlines()[2:]
-    assert [line.split()[-5] for line in table] == [row["prediction"] for row in rows]
+    table = run("predict", credit_model, CREDIT, "--scores", "--format", "table").stdout
+    lines = table.rpartition("─")[2].strip().splitlines()
+    assert [line.split()[0] for line in lines] == [row["prediction"] for row in rows]
 
 
 def test_every_row_is_answered_in_order_and_kept_columns_stay_as_written(either_path):

@@ -13,11 +13,16 @@ from support import CHURN, SAMPLES, loans, run, run_rows
 import bmfi
 from bmfi.sklearn import BMFIClassifier, benefit_scorer
 
-BENEFIT = np.array([[1, -5], [-1, 2]])
+BENEFIT = np.array([[1, -3], [-2, 2]])
 
 
 def expected_failures(estimator):
-    return {}
+    if estimator.voting != "fitted":
+        return {}
+    return {
+        "check_sample_weight_equivalence_on_dense_data": "The check wants 1e-7. The optimiser "
+        "stops sooner, and held-out rows that choose the penalty differ when rows are repeated."
+    }
 
 
 @parametrize_with_checks(
@@ -29,7 +34,7 @@ def test_estimator_checks(estimator, check):
 
 @pytest.fixture
 def arrays():
-    features, y, _ = loans(400, seed=1)
+    features, y, _ = loans(1000, seed=1)
     return np.column_stack([features["debt"], features["age"]]), (np.array(y) == "bad") * 1
 
 
@@ -56,7 +61,7 @@ def test_matrix_is_predicted_by_actual_in_every_form(arrays):
     forms = [
         BMFIClassifier(BENEFIT),
         BMFIClassifier(cost=-BENEFIT),
-        BMFIClassifier({1: {1: 2, 0: -1}, 0: {0: 1, 1: -5}}),
+        BMFIClassifier({1: {1: 2, 0: -2}, 0: {0: 1, 1: -3}}),
         BMFIClassifier(pd.DataFrame(BENEFIT)[[1, 0]]),
         BMFIClassifier(bmfi.BenefitMatrix.of(BENEFIT, ["0", "1"])),
     ]

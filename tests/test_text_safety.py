@@ -69,7 +69,7 @@ def test_page_is_self_contained_and_runs_nothing(command):
 def test_terminal_gets_no_control_codes_and_markup_is_not_read(command, form):
     result = run(command, *COMMANDS[command], "--format", form)
     assert not re.search("[\x00-\x09\x0b-\x1f]", result.output)
-    assert "[/b]" in result.stdout or (command, form) == ("compare", "json")
+    assert "[/b]" in result.stdout or command == "compare"  # which names no class
 
 
 def test_errors_spell_out_control_codes():
