@@ -20,8 +20,8 @@ def expected_failures(estimator):
     if estimator.voting != "fitted":
         return {}
     return {
-        "check_sample_weight_equivalence_on_dense_data": "The check wants 1e-7. The optimiser "
-        "stops sooner, and held-out rows that choose the penalty differ when rows are repeated."
+        "check_sample_weight_equivalence_on_dense_data": "The check wants 1e-7, and the "
+        "optimiser stops sooner. test_fitted.py checks the same to 1e-3."
     }
 
 
