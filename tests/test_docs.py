@@ -1,0 +1,88 @@
+"""The README and the docs run as written, and show what the commands really print."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+from support import ROOT, SAMPLES, run
+
+import bmfi
+from bmfi import bounds
+from bmfi.cli import group
+from bmfi.evaluation.methods import METHODS
+
+PAGES = {
+    path.name: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+NUMBER = re.compile(r"(?<![\w.])[-+]?\d[\d,]*(?:\.\d+)?")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.MULTILINE | re.DOTALL)
+
+
+def same(shown, printed):
+    """Figures may differ a little between processors, and drawings and times with them."""
+    words, figures = [], []
+    for line in (shown, printed):
+        line = re.sub(r"[─●█▐▌]|[\d.]+ s\b", " ", line)
+        words.append(NUMBER.sub("#", line).split())
+        figures.append([float(text.replace(",", "")) for text in NUMBER.findall(line)])
+    return words[0] == words[1] and figures[0] == pytest.approx(figures[1], rel=0.03, abs=0.011)
+
+
+def output_of(command):
+    program, *words = shlex.split(command.replace("\\\n", ""))
+    assert program in ("bmfi", "cat")
+    return run(*words).stdout if program == "bmfi" else Path(*words).read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+def test_commands_print_what_the_page_shows(page):
+    shutil.copytree(SAMPLES, "sample_data")
+    session = "".join(blocks(page, "console"))
+    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", session, re.M):
+        printed = iter(output_of(command).splitlines())
+        for line in filter(lambda line: line.strip(" ."), shown.splitlines()):
+            assert any(same(line, other) for other in printed), f"{command} lacks: {line}"
+
+
+def test_python_examples_run():
+    shutil.copytree(SAMPLES, "sample_data")
+    script = "\n".join(blocks("python.md", "python"))
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert bmfi.load_model("credit.json").settings.max_intervals == 4
+    assert bmfi.load_model("churn.json").classes == ("left", "stayed")
+
+
+def test_reference_names_every_option_and_no_other():
+    commands = [group.bmfi.get_command(None, name) for name in group.COMMANDS]
+    options = [p for c in commands for p in c.params if isinstance(p, click.Option)]
+    flags = {flag for option in options for flag in option.opts} | {"--help", "--version"}
+    assert set(re.findall(r"(?<=[` ])--?[a-zA-Z][a-z-]*", PAGES["commands.md"])) == flags
+
+
+@pytest.mark.parametrize(("page", "names"), [("python.md", bmfi.__all__), ("methods.md", METHODS)])
+def test_every_name_is_documented(page, names):
+    assert [name for name in names if f"`{name}" not in PAGES[page]] == []
+
+
+def test_limits_are_stated():
+    limits = [value for name, value in vars(bounds).items() if name.startswith("MAX_")]
+    table = PAGES["formats.md"].partition("## Limits")[2].replace(" MB", ",000,000")
+    assert [value for value in limits if not re.search(rf" {value:,} ", table)] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    folder = ROOT if page == "README.md" else ROOT / "docs"
+    for path, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", PAGES[page]):
+        assert (folder / path).exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", PAGES[Path(path).name or page], re.MULTILINE)
+            assert heading in [title.lower().replace("`", "").replace(" ", "-") for title in titles]
