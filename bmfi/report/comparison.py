@@ -45,10 +45,14 @@ def _headline(comparison: Comparison, ran: Sequence[MethodResult], money: Money)
         return Text("No method does better than a constant answer.", "alert")
     most = "least" if money.as_costs else "most"
     text = f"{best.method} {money.verb} {most}, {money(_net(best))} per row."
-    for verdict in _MARKS:
-        names = ", ".join(result.method for result in ran if result.verdict == verdict)
-        if names or verdict == "better":
-            text += f" Clearly {verdict} than {comparison.reference}: {names or 'none'}."
+    better, worse = (", ".join(r.method for r in ran if r.verdict == mark) for mark in _MARKS)
+    first = comparison.reference
+    text += (
+        f" Clearly better than {first}: {better}."
+        if better
+        else f" No method is clearly better than {first}."
+    )
+    text += f" Clearly worse than {first}: {worse}." * bool(worse)
     return Text(text, "headline")
 
 
@@ -96,7 +100,13 @@ def _one(comparison: Comparison) -> Iterator[Part]:
     yield Grid(title[0].upper() + title[1:], headers, "lrrlrr", rows, caption, chart)
 
     differences = [
-        [r.method, signed(money.value(d.mean)), money.span(d.low, d.high), str(r.verdict)]
+        [
+            r.method,
+            signed(money.value(d.mean)),
+            money.span(d.low, d.high),
+            f"{r.adjusted_p_value:.3f}",
+            str(r.verdict),
+        ]
         for r in ran
         if (d := r.difference)
     ]
@@ -106,9 +116,22 @@ def _one(comparison: Comparison) -> Iterator[Part]:
             if comparison.folds
             else "Paired resampling of the test rows"
         )
-        headers = ["method", f"{money.word}\nper row", "95% interval", "verdict"]
-        caption = f"{test}. Verdicts allow for the number of methods (Holm); intervals do not."
-        yield Grid(f"Difference from {comparison.reference}", headers, "lrrl", differences, caption)
+        headers = [
+            "method",
+            f"{money.word}\nper row",
+            "95% interval",
+            "adjusted\np-value",
+            "verdict",
+        ]
+        caption = (
+            f"{test}. The p-values and verdicts allow for the number of methods (Holm); the "
+            "intervals do not."
+        )
+        if comparison.folds and comparison.repeats == 1:
+            caption += " Fewer --methods or more --repeats sharpen the test."
+        yield Grid(
+            f"Difference from {comparison.reference}", headers, "lrrrl", differences, caption
+        )
     yield from _remarks([("", comparison)])
     yield from stakes_parts(comparison.matrix, comparison.settings)
 

@@ -125,7 +125,8 @@ def _confusion(result: Evaluation, money: Money) -> Grid:
             for action, counts, earned in zip(actions, result.confusion, result.earned, strict=True)
         ]
         headers = ["action", *(f"actual\n{label}" for label in classes), "all"]
-        return Grid(title, headers, "l" + "r" * (len(classes) + 1), rows)
+        caption = f"The {money.word} of a cell's rows is in brackets."
+        return Grid(title, headers, "l" + "r" * (len(classes) + 1), rows, caption)
     filled = np.argwhere(result.confusion > 0).tolist()
     largest = sorted(filled, key=lambda at: -result.confusion[at[0], at[1]])[:_MOST_CELLS]
     rows = [

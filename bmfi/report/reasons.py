@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bmfi.explanation import Contribution, Explanation
-from bmfi.report.parts import Bar, Cell, Grid, Part, Report, Text
-from bmfi.report.scorecard import VoteColumns
+from bmfi.report.parts import Grid, Part, Report, Text
+from bmfi.report.vote_columns import VoteColumns
 from bmfi.report.words import Money, amount, interval_text, value_text
 
 
@@ -41,9 +41,33 @@ def _finding(part: Contribution) -> str:
     return f"{own.name} = {value} ({_interval(part)})"
 
 
+def _votes(explanation: Explanation) -> Grid:
+    model, columns, caption = explanation.model, VoteColumns(explanation.model), ""
+    if not columns.fits:
+        leaders = [model.candidates[c] for c in np.argsort(-explanation.sums, kind="stable")[:2]]
+        columns = VoteColumns(model, {explanation.decision, *leaders})
+        caption = "These are the leading classes; --format csv has all. "
+    longest = max((abs(part.push) for part in explanation.contributions), default=0) or 1
+    rows = [
+        columns.row(_finding(part), part.counts, part.votes, part.push / longest)
+        for part in explanation.contributions
+    ]
+    ends = {"base vote": model.base} if model.fitted else {}
+    if model.settings.priors:
+        ends["shift to the priors"] = model.prior_votes
+    ends["sum"] = explanation.sums
+    rows += [columns.row(name, None, columns.relative(votes)) for name, votes in ends.items()]
+    if columns.with_bars:
+        caption += (
+            f"Bars to the right push toward {explanation.decision}, "
+            f"to the left toward {explanation.runner_up}."
+        )
+    return Grid("Votes, strongest first", columns.headers, columns.align, rows, caption)
+
+
 def _parts(explanation: Explanation) -> Iterator[Part]:
     model, margin = explanation.model, explanation.margin
-    columns, money = VoteColumns(model), Money(model.matrix.as_costs)
+    money = Money(model.matrix.as_costs)
     measure = f"in expected {money.word}" if model.fitted else "in votes"
     lead = f"ahead of {explanation.runner_up} by {amount(margin)} {measure}"
     if margin < 0 and explanation.runner_up in model.settings.limits:
@@ -56,34 +80,7 @@ def _parts(explanation: Explanation) -> Iterator[Part]:
         "headline",
     )
 
-    longest = max((abs(part.push) for part in explanation.contributions), default=0) or 1
-    with_bars = not columns.in_full or len(columns.headers) <= 6
-    rows: list[list[Cell]] = [
-        [
-            _finding(part),
-            *columns.cells(part.counts, part.votes),
-            *[Bar(part.push / longest)] * with_bars,
-        ]
-        for part in explanation.contributions
-    ]
-    ends = {"base vote": model.base} if model.fitted else {}
-    if model.settings.priors:
-        ends["shift to the priors"] = model.prior_votes
-    for name, votes in (ends | {"sum": explanation.sums}).items():
-        rows.append([name, *columns.cells(None, votes), *[""] * with_bars])
-    caption = (
-        f"Bars to the right push toward {explanation.decision}, "
-        f"to the left toward {explanation.runner_up}."
-    )
-    headers = ["", *columns.headers, *[""] * with_bars]
-    yield Grid(
-        "Votes, strongest first",
-        headers,
-        "l" + columns.align + "l" * with_bars,
-        rows,
-        caption * with_bars,
-    )
-
+    yield _votes(explanation)
     if explanation.probabilities is None:
         yield Text("The highest sum wins. The sums are not probabilities.", "quiet")
         return

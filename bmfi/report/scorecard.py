@@ -1,86 +1,26 @@
 """`show`: a model's intervals, counts and votes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bmfi.formats.model_file import model_document
-from bmfi.messages import counted
+from bmfi.messages import counted, quoted
 from bmfi.model import Feature, Model
-from bmfi.report.parts import Bar, Cell, Grid, Part, Report, Text, VoteChart
+from bmfi.report.parts import Grid, Part, Report, Text, VoteChart
+from bmfi.report.vote_columns import VoteColumns
 from bmfi.report.words import (
-    count,
     interval_text,
     settings_record,
-    signed,
     stakes_parts,
     value_text,
 )
 
 _MOST_ROWS = 200
 _MOST_CHARTS = 60
-_MOST_NUMBER_COLUMNS = 8
-
-
-class VoteColumns:
-    """How a model's counts and votes fit in a table 80 characters wide."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        # With two classes, all of a fitted vote goes to the important one.
-        self.log_odds = model.fitted and len(model.classes) == 2
-        self.shown = [
-            c
-            for c, name in enumerate(model.candidates)
-            if not self.log_odds or name == model.settings.important
-        ]
-        self.names = [model.candidates[c] for c in self.shown]
-        self.in_full = len(model.classes) + len(self.shown) <= _MOST_NUMBER_COLUMNS
-
-    @property
-    def headers(self) -> list[str]:
-        if not self.in_full:
-            return ["most rows", "highest votes"]
-        return [
-            *(f"rows\n{k}" for k in self.model.classes),
-            *(f"vote for\n{c}" for c in self.names),
-        ]
-
-    @property
-    def align(self) -> str:
-        return ("r" if self.in_full else "l") * len(self.headers)
-
-    def cells(self, counts: np.ndarray | None, votes: np.ndarray) -> list[str]:
-        classes = self.model.classes
-        if self.in_full:
-            rows = [""] * len(classes) if counts is None else [*map(count, counts)]
-            return [*rows, *map(signed, votes[self.shown])]
-        most = (
-            []
-            if counts is None
-            else [k for k in np.argsort(-counts, kind="stable")[:2] if counts[k]]
-        )
-        highest = np.argsort(-votes, kind="stable")[:2]
-        return [
-            ", ".join(f"{classes[k]}: {count(counts[k])}" for k in most)
-            if counts is not None
-            else "",
-            ", ".join(f"{self.names[c]}: {signed(votes[c])}" for c in highest),
-        ]
-
-    def lean(self, votes: np.ndarray) -> np.ndarray:
-        """Votes as one number, for a bar: the gap between two, or the spread of more."""
-        if self.log_odds:
-            return votes[..., self.shown[0]]
-        if len(self.shown) == 2:
-            return (votes[..., 1] - votes[..., 0]) * (-1 if self.toward == self.names[0] else 1)
-        return np.ptp(votes, axis=-1)
-
-    @property
-    def toward(self) -> str:
-        important = self.model.settings.important
-        return important if important in self.names else self.names[-1]
+_MOST_TABLES = 8  # for one feature, when classes are many
 
 
 def by_influence(model: Model) -> list[Feature]:
@@ -89,7 +29,7 @@ def by_influence(model: Model) -> list[Feature]:
 
 def model_sentence(model: Model) -> str:
     return (
-        f"The model predicts {model.target} from {len(model.features):,} of "
+        f"The model predicts {quoted(model.target)} from {len(model.features):,} of "
         f"{counted(len(model.schema), 'feature')}, learned on {counted(model.rows, 'row')}. "
         f"Voting: {model.voting}."
     )
@@ -121,19 +61,37 @@ def scorecard_report(model: Model, name: str) -> Report:
     )
 
 
+def _cut_off(columns: VoteColumns) -> str | None:
+    """The sum at which a choice between two actions turns, if it is the same for every row."""
+    model, voted = columns.model, columns.shown[0]
+    if len(model.actions) != 2 or model.matrix.per_row or model.settings.limits:
+        return None
+    high = int(model.matrix.numbers[:, voted].argmax())
+    lead = model.matrix.numbers[high] - model.matrix.numbers[1 - high]
+    if not (lead[voted] > 0 > lead[1 - voted] and model.class_weights.all()):
+        return None
+    turn = np.log(-lead[1 - voted] / lead[voted])
+    return (
+        f"Above {columns.vote(turn)} the decision is {model.actions[high]}, "
+        f"and below it {model.actions[1 - high]}."
+    )
+
+
 def _how_to_read(columns: VoteColumns) -> str:
     model = columns.model
     start = "Look up one interval a feature and add the votes"
     if not model.fitted:
         bars = f" Bars to the right favour {columns.toward}." * (len(columns.names) == 2)
         return f"{start}; the highest sum wins. The sums are not probabilities.{bars}"
-    base = (model.base + model.prior_votes)[columns.shown]
+    base = columns.relative(model.base + model.prior_votes)[columns.shown]
     if columns.log_odds:
         return (
-            f"{start} to the base vote, {signed(base[0])}. The sum is the log odds of "
-            f"{columns.names[0]}, and the action with the best expected outcome is taken."
+            f"{start} to the base vote, {columns.vote(base[0])}. The sum is the log odds of "
+            f"{columns.names[0]}. {_cut_off(columns) or 'The best expected outcome decides.'}"
         )
-    bases = some([f"{name} {signed(vote)}" for name, vote in zip(columns.names, base, strict=True)])
+    bases = some(
+        [f"{name} {columns.vote(vote)}" for name, vote in zip(columns.names, base, strict=True)]
+    )
     return (
         f"{start} to the base votes ({bases}). The softmax of the sums gives the probabilities, "
         "and the action with the best expected outcome is taken."
@@ -153,9 +111,10 @@ def _parts(model: Model) -> Iterator[Part]:
             + "."
         )
     yield Text(_how_to_read(columns) + " An interval includes its upper end.")
-    if not columns.in_full:
+    tables = columns.split()
+    if tables[_MOST_TABLES:]:
         yield Text(
-            "With this many classes, only the leading ones fit; --format csv has all.", "quiet"
+            "With this many classes, only the first ones fit; --format csv has all.", "quiet"
         )
     longest = max((float(np.abs(columns.lean(f.votes)).max()) for f in features), default=0) or 1
     votes = np.concatenate([[0], *(f.votes[:, columns.shown].ravel() for f in features)])
@@ -166,34 +125,21 @@ def _parts(model: Model) -> Iterator[Part]:
             chart = VoteChart(
                 feature.intervals, columns.names, shown, model.classes, feature.counts, reach
             )
-        yield _feature_grid(feature, columns, longest, chart)
+        first, *others = (_feature_grid(feature, own, longest) for own in tables[:_MOST_TABLES])
+        yield replace(first, chart=chart)
+        yield from (replace(grid, title=f"{grid.title}, continued") for grid in others)
     yield from unused_parts(model)
 
 
-def _feature_grid(
-    feature: Feature, columns: VoteColumns, longest: float, chart: VoteChart | None
-) -> Grid:
-    own = feature.intervals
-    slots = list(range(min(own.count, _MOST_ROWS)))
-    if feature.counts[-1].any():
-        slots.append(own.count)
-    with_bars = not columns.in_full or len(columns.headers) <= 6
-    rows: list[list[Cell]] = [
-        [
-            interval_text(own, slot),
-            *columns.cells(feature.counts[slot], feature.votes[slot]),
-            *[Bar(float(columns.lean(feature.votes[slot])) / longest)] * with_bars,
-        ]
-        for slot in slots
+def _feature_grid(feature: Feature, columns: VoteColumns, longest: float) -> Grid:
+    own, bars = feature.intervals, columns.lean(feature.votes) / longest
+    slots = [*range(min(own.count, _MOST_ROWS)), *[own.count] * bool(feature.counts[-1].any())]
+    rows = [
+        columns.row(interval_text(own, i), feature.counts[i], feature.votes[i], float(bars[i]))
+        for i in slots
     ]
-    return Grid(
-        feature.name,
-        ["", *columns.headers, *[""] * with_bars],
-        "l" + columns.align + "l" * with_bars,
-        rows,
-        f"and {own.count - _MOST_ROWS:,} more; --format csv has all" * (own.count > _MOST_ROWS),
-        chart,
-    )
+    more = f"and {own.count - _MOST_ROWS:,} more; --format csv has all" * (own.count > _MOST_ROWS)
+    return Grid(feature.name, columns.headers, columns.align, rows, more)
 
 
 def _rows(model: Model) -> Iterator[Sequence[object]]:

@@ -26,13 +26,13 @@ def draw(parts: Iterable[Part], file: TextIO) -> None:
     console.width = min(console.width, _WIDEST) if file.isatty() else 80
     for i, part in enumerate(parts):
         with console.capture() as captured:
-            for piece in _pieces(part):
+            for piece in _pieces(part, console.width):
                 console.print(piece)
         lines = (line.rstrip() for line in captured.get().splitlines())
         file.write("\n" * bool(i) + "\n".join(lines) + "\n")
 
 
-def _pieces(part: Part) -> Iterable[RenderableType]:
+def _pieces(part: Part, width: int) -> Iterable[RenderableType]:
     if isinstance(part, Text):
         yield Styled(visible(part.text), _STYLES[part.tone])
         return
@@ -41,22 +41,25 @@ def _pieces(part: Part) -> Iterable[RenderableType]:
     if isinstance(part, Lines):
         yield from (Padding(Styled(visible(line)), (0, 0, 0, 2)) for line in part.lines)
         return
-    yield Padding(_table(part), (0, 0, 0, 2), expand=False)
+    yield Padding(_table(part, width - 2), (0, 0, 0, 2), expand=False)
     if part.caption:
         yield Padding(Styled(visible(part.caption), "dim"), (0, 0, 0, 2))
 
 
-def _table(grid: Grid) -> Table:
+def _table(grid: Grid, width: int) -> Table:
     lined = box.Box("    \n    \n ── \n    \n    \n    \n    \n    \n")
     table = Table(box=lined, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     table.show_header = any(grid.headers)
     rows = [[_cell(cell) for cell in row] for row in grid.rows]
-    for j, (header, side) in enumerate(zip(grid.headers, grid.align, strict=True)):
+    headers = [[visible(line) for line in header.split("\n")] for header in grid.headers]
+    cell_widths = [max((row[j].cell_len for row in rows), default=0) for j in range(len(headers))]
+    header_widths = [max(map(cell_len, lines)) for lines in headers]
+    if sum(map(max, cell_widths, header_widths)) + 2 * len(headers) - 2 > width:
+        header_widths = [min(own, max(8, 48 // len(headers))) for own in header_widths]
+    for j, (words, side) in enumerate(zip(headers, grid.align, strict=True)):
         # Where room is short, words and headers fold; a number or a drawing must stay whole.
         whole = side == "r" or any(not isinstance(row[j], str) for row in grid.rows)
-        widest = max((row[j].cell_len for row in rows), default=0)
-        words = [visible(word) for word in header.split("\n")]
-        fixed = max(widest, min(max(map(cell_len, words)), max(8, 48 // len(grid.headers))))
+        fixed = max(cell_widths[j], header_widths[j])
         table.add_column(
             Styled("\n".join(words)),
             justify="right" if side == "r" else "left",
