@@ -18,7 +18,7 @@ ROWS = 1000
 CLASSES = tuple("abcde")
 TRAINING_PRIORS = {"uniform": [0.2] * 5, "skewed": [0.1, 0.05, 0.15, 0.4, 0.3]}
 TEST_PRIORS = np.array([0.21, 0.44, 0.26, 0.001, 0.089])
-METHODS = ["bagcost", "metaj48", "c45-avg", "oversample", "undersample", "bmfi"]
+METHODS = ["bagcost", "metaj48", "c45-avg", "oversample", "undersample", "bmfi", "constant"]
 
 
 def class_at(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -61,9 +61,7 @@ def trial(case: tuple[str, str, int]) -> tuple[list[float], list[str]]:
     matrix = bmfi.BenefitMatrix.of(costs(kind, rng), CLASSES, costs=True)
     train, test = sample(TRAINING_PRIORS[priors], rng), sample(TEST_PRIORS.tolist(), rng)
     settings = bmfi.Settings(priors=dict(zip(CLASSES, TEST_PRIORS.tolist(), strict=True)))
-    results = bmfi.compare(train, matrix, settings, methods=METHODS, test=test, seed=seed).results[
-        :-1
-    ]
+    results = bmfi.compare(train, matrix, settings, methods=METHODS, test=test, seed=seed).results
     return [-r.benefit_per_instance for r in results], [r.verdict for r in results]
 
 
@@ -84,7 +82,10 @@ def main() -> None:
                 print_row(
                     priors,
                     kind,
-                    *(f"{c:.0f}{m}" for c, m in zip(np.median(cost, axis=0), marks, strict=True)),
+                    *(
+                        f"{c:.{int(c < 10)}f}{m}"
+                        for c, m in zip(np.median(cost, axis=0), marks, strict=True)
+                    ),
                 )
 
 

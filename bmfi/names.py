@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
+
+import numpy as np
 
 from bmfi.messages import listed, quoted
 
@@ -34,6 +37,14 @@ class Names:
     def find(self, name: str) -> int | None:
         position = self._exact.get(name)
         return self._loose.get(loose(name)) if position is None else position
+
+    def positions(self, names: Sequence[str]) -> np.ndarray:
+        """`find` for each name, with -1 for None. Quick where most are spelled the same."""
+        found = np.fromiter(map(self._exact.get, names, repeat(-1)), np.int32, len(names))
+        for i in np.flatnonzero(found < 0).tolist():
+            if (position := self.find(names[i])) is not None:
+                found[i] = position
+        return found
 
     def nearest(self, name: str, likeness: float = 0.6) -> str | None:
         from difflib import get_close_matches

@@ -61,9 +61,7 @@ class Column:
 
     def recoded(self, known: Names) -> Self:
         """With the `known` labels. Any other label becomes missing."""
-        found = [known.find(label) for label in self.labels]
-        codes = [-1 if code is None else code for code in found]
-        lookup = np.array([*codes, -1], code_type(len(known.names)))
+        lookup = np.append(known.positions(self.labels), -1).astype(code_type(len(known.names)))
         return replace(self, values=lookup[self.values], labels=tuple(known.names))
 
     def sorted_labels(self) -> Self:

@@ -86,7 +86,7 @@ def _feature(feature: Feature) -> dict[str, Any]:
 def _laid_out(value: Any, indent: str) -> str:
     """JSON with one interval, or one row of the matrix, a line."""
     inner = indent + "  "
-    if isinstance(value, dict) and (len(indent) <= 2 or "intervals" in value):
+    if isinstance(value, dict) and value and (len(indent) <= 2 or "intervals" in value):
         lines = [f"{inner}{_encode(key)}: {_laid_out(item, inner)}" for key, item in value.items()]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(value, list) and value and isinstance(value[0], dict | list):

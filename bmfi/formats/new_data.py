@@ -36,7 +36,7 @@ class UnseenLabels:
         for name, known in self._known.items():
             if name not in table or (column := table[name]).kind != "nominal":
                 continue
-            if unseen := [i for i, label in enumerate(column.labels) if known.find(label) is None]:
+            if unseen := np.flatnonzero(known.positions(column.labels) < 0).tolist():
                 counts = column.label_counts()
                 for i in unseen:
                     if counts[i] and len(self._labels[name]) < _MOST_UNSEEN_KEPT:
