@@ -26,6 +26,7 @@ class Names:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self._exact = {name: i for i, name in enumerate(names)}
+        self._last: tuple[tuple[str, ...], np.ndarray] = (), np.zeros(0, np.int32)
 
     @cached_property
     def _loose(self) -> dict[str, int | None]:
@@ -38,12 +39,15 @@ class Names:
         position = self._exact.get(name)
         return self._loose.get(loose(name)) if position is None else position
 
-    def positions(self, names: Sequence[str]) -> np.ndarray:
-        """`find` for each name, with -1 for None. Quick where most are spelled the same."""
-        found = np.fromiter(map(self._exact.get, names, repeat(-1)), np.int32, len(names))
-        for i in np.flatnonzero(found < 0).tolist():
-            if (position := self.find(names[i])) is not None:
-                found[i] = position
+    def positions(self, names: tuple[str, ...]) -> np.ndarray:
+        """`find` for each name, with -1 for None."""
+        asked, found = self._last  # the parts of one batch ask about the same labels
+        if names is not asked:
+            found = np.fromiter(map(self._exact.get, names, repeat(-1)), np.int32, len(names))
+            for i in np.flatnonzero(found < 0).tolist():
+                if (position := self.find(names[i])) is not None:
+                    found[i] = position
+            self._last = names, found
         return found
 
     def nearest(self, name: str, likeness: float = 0.6) -> str | None:
