@@ -52,6 +52,14 @@ def test_commands_print_what_the_page_shows(page):
             assert any(same(line, other) for other in printed), f"{command} lacks: {line}"
 
 
+def test_readme_trains_a_model_and_shows_it():
+    shutil.copytree(SAMPLES, "sample_data")
+    train, show = re.findall(r"(?:&& |^`)(bmfi [^`\n]*)", PAGES["README.md"], re.MULTILINE)
+    assert "Saved credit-g.model.json" in output_of(train)
+    assert "checking_status" in output_of(show)
+    assert "checking_status" in Path("scorecard.html").read_text("utf-8")
+
+
 def test_python_examples_run():
     shutil.copytree(SAMPLES, "sample_data")
     script = "\n".join(blocks("python.md", "python"))

@@ -104,7 +104,7 @@ def _one(comparison: Comparison) -> Iterator[Part]:
             r.method,
             signed(money.value(d.mean)),
             money.span(d.low, d.high),
-            f"{r.adjusted_p_value:.3f}",
+            f"{r.adjusted_p_value:.3f}".replace("0.000", "<0.001"),
             str(r.verdict),
         ]
         for r in ran
