@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from support import CHURN, CREDIT, prose, refusal, run, run_json
+from support import CHURN, CREDIT, CREDIT_COSTS, prose, refusal, run, run_json
 
 import bmfi
 from bmfi.cli import group
@@ -98,3 +98,11 @@ def test_terminal_shows_progress_and_colour_unless_no_color(no_color):
 
 def test_public_names_resolve():
     assert all(getattr(bmfi, name).__module__.startswith("bmfi.") for name in bmfi.__all__)
+
+
+def test_wekas_flags_name_the_same_files(credit_model):
+    run("train", "-d", "m.json", "-t", CREDIT, "-m", CREDIT_COSTS)
+    assert Path("m.json").read_bytes() == credit_model.read_bytes()
+    expected = run("predict", "m.json", CREDIT).stdout
+    assert run("predict", "-T", CREDIT, "-l", "m.json").stdout == expected
+    assert run("predict", CREDIT, "-l", "m.json").stdout == expected

@@ -83,7 +83,7 @@ def test_every_name_is_documented(page, names):
 def test_limits_are_stated():
     limits = [value for name, value in vars(bounds).items() if name.startswith("MAX_")]
     table = PAGES["formats.md"].partition("## Limits")[2].replace(" MB", ",000,000")
-    assert [value for value in limits if not re.search(rf" {value:,} ", table)] == []
+    assert [value for value in limits if not re.search(rf" {value:,}(?!,?\d)", table)] == []
 
 
 @pytest.mark.parametrize("page", PAGES)

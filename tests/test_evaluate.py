@@ -123,3 +123,13 @@ def test_test_file_may_lack_a_class_but_not_add_one():
     assert (only_b["accuracy"], only_b["share_of_attainable"]) == (0.5, None)
     message = refusal("evaluate", "train.csv", "--test", write("test.csv", "y,x\nb,5\nc,1\n"))
     assert "line 3, column 'y': 'c' is not one of the training classes" in message
+
+
+@pytest.mark.parametrize("test_seed", [1, 2])
+def test_scoring_the_training_rows_gets_a_warning(test_seed):
+    for name, seed in (("train.csv", 1), ("test.csv", test_seed)):
+        features, y, _ = loans(300, seed)
+        write_columns(name, features | {"y": y})
+    run("train", "train.csv", "-o", "m.json")
+    for words in (["train.csv", "--test", "test.csv"], ["test.csv", "--model", "m.json"]):
+        assert ("holds the training rows" in run("evaluate", *words).stderr) == (test_seed == 1)

@@ -12,6 +12,11 @@ from bmfi.errors import BmfiError
 
 COMMANDS = ("train", "predict", "evaluate", "compare", "show", "explain", "matrix", "export")
 BAD_INPUT, INTERRUPTED = 1, 130
+_WEKA_FILES = {
+    **dict.fromkeys(("train", "evaluate", "compare", "matrix"), ("-t",)),
+    **dict.fromkeys(("predict", "explain"), ("-l", "-T")),
+    **dict.fromkeys(("show", "export"), ("-l",)),
+}
 
 
 class _Commands(click.Group):
@@ -22,6 +27,17 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return getattr(import_module(f"bmfi.cli.{name}"), name) if name in COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Weka names with -t, -T and -l the files that bmfi takes by position."""
+        name, command, words = super().resolve_command(ctx, args)
+        for flag in [flag for flag in _WEKA_FILES.get(name or "", ()) if flag in words[:-1]]:
+            at = words.index(flag)
+            file, others = words[at + 1], words[:at] + words[at + 2 :]
+            words = [file, *others] if flag == "-l" else [*others, file]
+        return name, command, words
 
     def invoke(self, ctx: click.Context) -> None:
         try:

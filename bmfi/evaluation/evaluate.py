@@ -11,14 +11,14 @@ from bmfi.dataset import Dataset, important_class
 from bmfi.errors import DataError
 from bmfi.evaluation.calibration import Calibration, calibration_of
 from bmfi.evaluation.methods import Answers, answers_of, intervals_and_votes
-from bmfi.evaluation.plan import Plan
+from bmfi.evaluation.plan import Plan, warn_of_training_rows
 from bmfi.evaluation.runner import Work
 from bmfi.evaluation.scoring import Constant, Scorer
 from bmfi.evaluation.sensitivity import Remake, Sweep, redecided, sweep_of
 from bmfi.evaluation.significance import Estimate, verdict
 from bmfi.learn.training import matched
 from bmfi.matrix import BenefitMatrix
-from bmfi.model import Model
+from bmfi.model import Feature, Model
 from bmfi.names import Names
 from bmfi.settings import Settings
 
@@ -104,9 +104,23 @@ def evaluate_model(
     test = replace(test, target=test.target.recoded(Names(model.classes)))
     if test.target.missing.any():
         raise DataError(f"{test.source} has classes that the model does not know.")
+    if _has_training_counts(model, test):
+        warn_of_training_rows(test)
     scorer = Scorer(Plan.without_training(test, seed), model.matrix, settings)
     answers = [answers_of(model, test.table)]
     return _evaluation(scorer, settings, answers, model.data_sha256, sweep, None)
+
+
+def _has_training_counts(model: Model, test: Dataset) -> bool:
+    """The model's hash is of all offered features, and `test` may hold only the used ones."""
+
+    def same(feature: Feature) -> bool:
+        slots = feature.intervals.slots(test.table[feature.name])
+        counts = feature.intervals.counts(slots, test.target, test.weights)
+        return np.allclose(counts, feature.counts)
+
+    alike = bool(model.features) and np.allclose(test.class_weights, model.class_weights)
+    return alike and all(map(same, model.features))
 
 
 def _evaluation(

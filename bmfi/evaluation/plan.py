@@ -10,7 +10,7 @@ from bmfi.capacity import shared_out, slots_for
 from bmfi.dataset import Dataset
 from bmfi.errors import DataError, SettingsError
 from bmfi.folds import stratified_folds
-from bmfi.messages import counted, listed, note, quoted
+from bmfi.messages import counted, listed, note, quoted, warn
 from bmfi.names import Names
 
 DEFAULT_FOLDS = 10
@@ -45,9 +45,10 @@ class Plan:
         if (test is not None or data.folds is not None) and (folds is not None or repeats > 1):
             raise SettingsError("--folds and --repeats do not go with --test or --fold-column.")
         if test is not None:
-            return cls(
-                data, _with_labels_of(test, data), (Split(0, 0, np.arange(len(test))),), seed
-            )
+            test = _with_labels_of(test, data)
+            if len(test) == len(data) and test.fingerprint() == data.fingerprint():
+                warn_of_training_rows(test)
+            return cls(data, test, (Split(0, 0, np.arange(len(test))),), seed)
         if data.folds is None:
             rng, count = np.random.default_rng(seed), _fold_count(data, folds)
             dealt = [stratified_folds(data.y, count, rng) for _ in range(repeats)]
@@ -103,6 +104,13 @@ class Plan:
             if tight:
                 sizes = [max(0, size - share) for size, share in zip(sizes, shares, strict=True)]
         return parts
+
+
+def warn_of_training_rows(test: Dataset) -> None:
+    warn(
+        f"{test.source} holds the training rows, which flatter a model. For an honest figure, "
+        "cross-validate or score other rows."
+    )
 
 
 def _fold_count(data: Dataset, folds: int | None) -> int:

@@ -1,6 +1,9 @@
 """Reading a file as a dataset to learn from."""
 
+import re
 from collections.abc import Iterable
+
+import numpy as np
 
 from bmfi.bounds import MAX_CLASSES
 from bmfi.dataset import Dataset
@@ -15,6 +18,7 @@ from bmfi.table import Column, Table
 
 _ID_SHARE = 0.9  # text that differs in more of the rows than this names rows; it does not describe
 _ID_ROWS = 8
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|no\.?|number)$|^row)|[a-z]I[dD]$")
 _MANY_CLASSES = 20
 Columns = Iterable[str | int] | str
 
@@ -78,6 +82,11 @@ def read_data(
     table = Table(source.name, tuple(columns.values()), whole.lines, source.line_word)
     if empty := [name for name in features if table[name].missing.all()]:
         note(f"{source.name}: there are no values in {listed(empty)}.")
+    if numbered := [name for name in features if _is_numbered_id(table[name])]:
+        warn(
+            f"{source.name}: {listed(numbered)} looks like an ID, but holds numbers and so counts "
+            "as a feature. If it is an ID, leave it out with --ignore."
+        )
     if not features:
         warn(f"{source.name} has no features, so every row will get the same answer.")
     assert whole.weights is not None
@@ -105,6 +114,14 @@ def _class_index(
 def _is_id(column: Column) -> bool:
     known = int((~column.missing).sum())
     return known >= _ID_ROWS and len(column.labels) > _ID_SHARE * known
+
+
+def _is_numbered_id(column: Column) -> bool:
+    if column.kind != "numeric" or not _ID_NAME.search(column.name):
+        return False
+    first = column.values[:10_000]
+    whole = bool((first == first.round()).all())
+    return whole and len(first) >= _ID_ROWS and len(np.unique(first)) > _ID_SHARE * len(first)
 
 
 def _ordered(source: Source, index: int, column: Column) -> Column:
