@@ -119,6 +119,11 @@ class Model:
         ratios = prior_ratios(self.settings.priors, self.class_weights)
         return np.log(ratios, out=np.full(len(ratios), IMPOSSIBLE), where=ratios > 0)
 
+    @property
+    def shifted_base(self) -> np.ndarray:
+        """What every row's sum starts from: the base vote, under the priors."""
+        return self.base + self.prior_votes
+
     @cached_property
     def rule(self) -> DecisionRule:
         scale = 1.0 if self.method == "vm1" else None  # its votes are shares, not amounts
@@ -126,7 +131,7 @@ class Model:
 
     def vote_sums(self, table: Table) -> np.ndarray:
         """(rows, candidates)."""
-        sums = np.tile(self.base + self.prior_votes, (len(table), 1))
+        sums = np.tile(self.shifted_base, (len(table), 1))
         for feature in self.features:
             sums += np.take(feature.votes, feature.intervals.slots(table[feature.name]), axis=0)
         return sums

@@ -132,12 +132,8 @@ class BMFIClassifier(ClassifierMixin, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             given = dict(zip(self._names, given.values(), strict=True))
-        table, unseen = (
-            _table(given, self.model_.needed_columns, len(X)),
-            UnseenLabels.of(self.model_),
-        )
-        unseen.add(table)
-        unseen.warn("X")
+        table = _table(given, self.model_.needed_columns, len(X))
+        UnseenLabels.of(self.model_).warn_of(table)
         return self.model_.decide(table)
 
     def predict(self, X: Any) -> np.ndarray:

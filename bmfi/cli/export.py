@@ -11,7 +11,7 @@ from bmfi.formats.sql_dialects import DIALECTS
 @click.argument("model", type=options.FILE)
 @click.option(
     "--to",
-    type=click.Choice(["sql"], case_sensitive=False),
+    type=options.choice("sql"),
     default="sql",
     show_default=True,
     help="What to write.",
@@ -25,7 +25,7 @@ from bmfi.formats.sql_dialects import DIALECTS
 )
 @click.option(
     "--dialect",
-    type=click.Choice(list(DIALECTS), case_sensitive=False),
+    type=options.choice(*DIALECTS),
     default="sqlite",
     show_default=True,
     help="The database.",

@@ -26,7 +26,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return apply
 
 
-def _choice(*names: str) -> click.Choice[str]:
+def choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
@@ -106,11 +106,11 @@ data_options = _together(
     ),
     click.option(
         "--decimal",
-        type=_choice("point", "comma"),
+        type=choice("point", "comma"),
         help="The decimal mark, if a file reads both ways.",
     ),
     click.option(
-        "--date-order", type=_choice(*DATE_ORDERS), help="How to read dates such as 01/02/2024."
+        "--date-order", type=choice(*DATE_ORDERS), help="How to read dates such as 01/02/2024."
     ),
 )
 limit_option = click.option(
@@ -161,7 +161,7 @@ stakes_options = _together(
 learning_options = _together(
     click.option(
         "--voting",
-        type=_choice(*VOTINGS),
+        type=choice(*VOTINGS),
         help="Fitted votes, or the published methods.  [default: fitted]",
     ),
     click.option(
@@ -241,7 +241,7 @@ format_options = _together(
     click.option(
         "--format",
         "output_format",
-        type=_choice(*FORMATS),
+        type=choice(*FORMATS),
         default="table",
         show_default=True,
         help="The report's form.",

@@ -31,7 +31,7 @@ from bmfi.report.predictions import Layout, write_predictions
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(["csv", "jsonl", "arff", "table"], case_sensitive=False),
+    type=options.choice("csv", "jsonl", "arff", "table"),
     help="The output's form.  [default: by the ending of --output, or csv]",
 )
 @options.verbatim_option

@@ -146,12 +146,13 @@ def _results(scorer: Scorer, runs: Mapping[str, Run]) -> tuple[MethodResult, ...
             continue
         chosen, paid = scorer.outcome(run.answers)
         earned = scorer.earned(chosen)
+        benefit = scorer.mean(earned)
         results[name] = MethodResult(
             name,
-            benefit_per_instance=scorer.mean(earned),
+            benefit_per_instance=benefit,
             feature_cost_per_instance=scorer.mean(paid),
             interval=scorer.net_interval(chosen, paid),
-            share_of_attainable=scorer.share(scorer.mean(earned)),
+            share_of_attainable=scorer.share(benefit),
             seconds=run.seconds if name in METHODS else None,
             difference=None if reference is None else scorer.estimate(earned - paid - reference),
             remark=run.answers[0].remark,

@@ -82,10 +82,8 @@ def predict(
 ) -> Decisions:
     """Decide on each row of a file or dataset. Columns are matched by name; no class is needed."""
     if isinstance(data, Dataset):
-        unseen = UnseenLabels.of(model)
         decisions = model.decide(data.table)
-        unseen.add(data.table)
-        unseen.warn(data.source)
+        UnseenLabels.of(model).warn_of(data.table)
         return decisions
     with open_table(data, spelling) as source:
         scored = [model.scores(table) for table, _ in _small_batches(model, source, ())]
@@ -116,9 +114,7 @@ def _explain(model: Model, tables: Iterator[Table], source: str, row: int) -> Ex
         raise DataError(
             f"There is no row {row}: {source} has {counted(rows, 'row')}, counted from 1."
         )
-    unseen = UnseenLabels.of(model)
-    unseen.add(found)
-    unseen.warn(source)
+    UnseenLabels.of(model).warn_of(found)
     decided = (
         _decide_all(model, scored).take(slice(row - 1, row)) if scored else model.decide(found)
     )

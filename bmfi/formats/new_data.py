@@ -7,7 +7,7 @@ import numpy as np
 
 from bmfi.dataset import Dataset
 from bmfi.errors import DataError
-from bmfi.formats.opening import ColumnFinder, joined, open_table
+from bmfi.formats.opening import ColumnFinder, open_table, read_whole
 from bmfi.formats.source import Batch, Source, Spelling, Want
 from bmfi.formats.stream import StrPath
 from bmfi.messages import counted, listed, quoted, warn
@@ -42,6 +42,11 @@ class UnseenLabels:
                     if counts[i] and len(self._labels[name]) < _MOST_UNSEEN_KEPT:
                         self._labels[name][column.labels[i]] = None
                 self._counts[name] += int(counts[unseen].sum())
+
+    def warn_of(self, table: Table) -> None:
+        """For rows that come all at once."""
+        self.add(table)
+        self.warn(table.source)
 
     def warn(self, source: str) -> None:
         parts = [
@@ -140,15 +145,14 @@ def read_test_data(
         wants.append(
             Want(finder.one(class_name if target is None else target, "--class"), "nominal")
         )
-        whole = joined(source, wants, source.batches(wants, all_at_once=True))
+        whole = read_whole(source, wants)
     if not len(whole.lines):
         raise DataError(f"{source.name} has column names but no rows.")
     table = _table(source, needed, whole)
-    unseen.add(table)
-    unseen.warn(source.name)
-    weights = np.ones(len(table)) if whole.weights is None else whole.weights
+    unseen.warn_of(table)
+    assert whole.weights is not None
     classes = known_classes(whole.columns[-1], like.classes, table)
-    return Dataset.of_labelled_rows(table, features, classes, weights)
+    return Dataset.of_labelled_rows(table, features, classes, whole.weights)
 
 
 def known_classes(column: Column, classes: Sequence[str], table: Table) -> Column:

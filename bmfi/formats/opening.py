@@ -78,13 +78,13 @@ class ColumnFinder:
         return list(dict.fromkeys(found))
 
 
-def joined(source: Source, wants: Sequence[Want], batches: Iterable[Batch]) -> Batch:
+def read_whole(source: Source, wants: Sequence[Want]) -> Batch:
     """All batches as one. Columns grow in place, so memory stays near the size of the result."""
     values = [bytearray() for _ in wants]
     codes: list[list[np.ndarray]] = [[] for _ in wants]
     labels: list[dict[str, int]] = [{} for _ in wants]
     lines, weights = bytearray(), bytearray()
-    for batch in batches:
+    for batch in source.batches(wants, all_at_once=True):
         lines += batch.lines.astype(np.int64, copy=False).data
         weights += (np.ones(len(batch.lines)) if batch.weights is None else batch.weights).data
         for j, column in enumerate(batch.columns):

@@ -6,7 +6,7 @@ import numpy as np
 
 from bmfi.dataset import Dataset
 from bmfi.errors import DataError
-from bmfi.formats.opening import joined, open_table
+from bmfi.formats.opening import open_table, read_whole
 from bmfi.formats.source import Spelling, Want
 from bmfi.formats.stream import StrPath
 from bmfi.messages import counted, listed, quoted
@@ -25,7 +25,7 @@ def read_answers(
         if not found and len(named) != 1:
             raise DataError(f"{source.name} needs a column named 'prediction'.")
         wants = [Want((found or named)[0], "nominal")]
-        whole = joined(source, wants, source.batches(wants, all_at_once=True))
+        whole = read_whole(source, wants)
     column, lines, known = whole.columns[0], whole.lines, Names(actions)
     if len(lines) == len(scored.labelled):
         column, lines = column.take(scored.labelled), lines[scored.labelled]

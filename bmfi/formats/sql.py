@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from textwrap import indent
 
+from bmfi.bounds import MAX_SQL_BRANCHES
 from bmfi.decision import TIE_TOLERANCE
 from bmfi.errors import ModelError
 from bmfi.formats.sql_dialects import DIALECTS, Dialect, table_name
@@ -11,7 +12,6 @@ from bmfi.messages import listed, quoted
 from bmfi.model import Feature, Model
 from bmfi.names import first_repeat, loose
 
-MAX_SQL_BRANCHES = 500_000
 _TERMS_PER_BRACKET = 40  # databases limit the depth of an expression
 _FARTHEST = "500e0"  # PostgreSQL raises an error where exp() would overflow or underflow
 _Layer = dict[str, str]
@@ -94,7 +94,7 @@ class _Writer:
         ]
 
     def vote_sum(self, candidate: int) -> str:
-        base = self.model.base[candidate] + self.model.prior_votes[candidate]
+        base = self.model.shifted_base[candidate]
         voting = [feature for feature in self.model.features if feature.votes[:, candidate].any()]
         terms = [self.dialect.as_double(self.dialect.number(base))]
         return _sum(terms + [self.lookup(feature, candidate) for feature in voting], "\n")

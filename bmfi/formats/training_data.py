@@ -9,7 +9,7 @@ from bmfi.bounds import MAX_CLASSES
 from bmfi.dataset import Dataset
 from bmfi.errors import DataError
 from bmfi.formats.numbers import PLAIN
-from bmfi.formats.opening import ColumnFinder, joined, open_table
+from bmfi.formats.opening import ColumnFinder, open_table, read_whole
 from bmfi.formats.source import Source, Spelling, Want
 from bmfi.formats.stream import StrPath
 from bmfi.messages import counted, listed, note, quoted, warn
@@ -51,20 +51,21 @@ def read_data(
                 "are codes."
             )
         labels |= {class_index} if fold is None else {class_index, fold}
+        kinds = {j: source.kind(j) for j in finder.named if j not in labels and j not in ignored}
         wants = []
         for j in finder.named:
             if j in ignored and j != fold:
                 if kind := source.amount_kind(j):
                     wants.append(Want(j, kind, lenient=True))
             else:
-                wants.append(Want(j, "nominal" if j in labels else source.kind(j) or "nominal"))
-        whole = joined(source, wants, source.batches(wants, all_at_once=True))
+                wants.append(Want(j, kinds.get(j) or "nominal"))
+        whole = read_whole(source, wants)
         if not len(whole.lines):
             raise DataError(f"{source.name} has column names but no rows.")
         columns, features, text_ids = {}, [], []
         for want, column in zip(wants, whole.columns, strict=True):
             j = want.index
-            if source.kind(j) is None and j not in labels and j not in ignored:
+            if j in kinds and kinds[j] is None:
                 column = source.settled(column, whole.lines)
                 if _is_id(column):
                     text_ids.append(column.name)

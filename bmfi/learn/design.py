@@ -28,7 +28,6 @@ class Design:
     ) -> None:
         self.columns = 1 if class_count == 2 else class_count
         self.starts = np.cumsum([0, *sizes])
-        self.weight = float(weights.sum())
         groups = _groups(sizes, min(_MOST_JOINT_SLOTS, len(y) // _ROWS_PER_JOINT_SLOT))
         members = [self._members(group, sizes) for group in groups]
         self._spread = _ones(

@@ -125,7 +125,7 @@ def _document(explanation: Explanation) -> dict[str, Any]:
             }
             for part in explanation.contributions
         ],
-        "base": named(model.base + model.prior_votes),
+        "base": named(model.shifted_base),
         "score": named(explanation.sums),
         "probabilities": named(explanation.probabilities),
         "expected_benefit": named(explanation.scores if model.fitted else None, model.actions),
@@ -149,5 +149,5 @@ def _rows(explanation: Explanation) -> Iterator[Sequence[object]]:
         None,
         "(base)",
         *model.class_weights.tolist(),
-        *(model.base + model.prior_votes).tolist(),
+        *model.shifted_base.tolist(),
     ]

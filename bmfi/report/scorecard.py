@@ -83,7 +83,7 @@ def _how_to_read(columns: VoteColumns) -> str:
     if not model.fitted:
         bars = f" Bars to the right favour {columns.toward}." * (len(columns.names) == 2)
         return f"{start}; the highest sum wins. The sums are not probabilities.{bars}"
-    base = columns.relative(model.base + model.prior_votes)[columns.shown]
+    base = columns.relative(model.shifted_base)[columns.shown]
     if columns.log_odds:
         return (
             f"{start} to the base vote, {columns.vote(base[0])}. The sum is the log odds of "
@@ -145,7 +145,7 @@ def _feature_grid(feature: Feature, columns: VoteColumns, longest: float) -> Gri
 def _rows(model: Model) -> Iterator[Sequence[object]]:
     counts, votes = (f"count_{k}" for k in model.classes), (f"vote_{c}" for c in model.candidates)
     yield ["feature", "kind", "interval", "above", "up_to", *counts, *votes]
-    base = (model.base + model.prior_votes).tolist()
+    base = model.shifted_base.tolist()
     yield [None, "base", None, None, None, *model.class_weights.tolist(), *base]
     for feature in by_influence(model):
         own = feature.intervals
