@@ -44,15 +44,18 @@ class MatrixOptions(Options):
 
     topic = "Stakes"
 
-    benefit: Any = declare(MATRIX, "What each action earns for each class.", family="matrix")
+    benefit: Any = declare(
+        MATRIX, "A matrix of what each action earns for each class.", family="matrix"
+    )
     cost: Any = declare(
         MATRIX,
-        'The same as costs; also a Weka .cost file or "[0 1; 5 0]".',
+        'A matrix of what each action costs. It may also be a Weka .cost file or "[0 1; 5 0]".',
         family="matrix",
     )
     ratio: float | None = declare(
         Form(_ratio, "B"),
-        "A row of the important class wins or loses B, any other row 1.",
+        "In place of a matrix: a row of the important (or rarest) class earns or loses B, and "
+        "any other row 1.",
         family="matrix",
     )
     matrix_encoding: str = declare(

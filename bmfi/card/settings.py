@@ -213,8 +213,10 @@ class CardSettings(Options):
 
     topic = "The card"
 
-    max_lines: int | None = declare(whole_number(2), "The most lines on the card.")
-    max_features: int | None = declare(whole_number(1), "The most features.")
+    max_lines: int | None = declare(
+        whole_number(2), "The most lines (ranges or groups of labels) that the model may have."
+    )
+    max_features: int | None = declare(whole_number(1), "The most features that it may use.")
     max_intervals: int | None = declare(
         whole_number(2), "The most intervals for a numeric feature."
     )

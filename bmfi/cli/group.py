@@ -17,7 +17,7 @@ from bmfi.core.messages import options_spelled_by
 # In the order of the work. With the summaries here, `bmfi --help` has to import no command.
 COMMANDS = {
     "inspect": "Look at a table before training: its columns, and its traps.",
-    "matrix": "Write a matrix file to fill in with what each outcome is worth.",
+    "matrix": "Ask what each outcome is worth, and write that as a matrix.",
     "evaluate": "Measure what a model earns on rows it has not seen.",
     "compare": "Compare methods, or saved models, on the same rows.",
     "train": "Learn a model and save it.",
@@ -105,12 +105,12 @@ def _system_message(error: OSError) -> str:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="bmfi")
 def bmfi() -> None:
-    """Learn the decisions that earn most, as a table of intervals and votes that you can read.
+    """Learn the decisions that earn most, as a scorecard that you can read.
 
     \b
     Example:
-        bmfi matrix loans.csv -o stakes.csv      # then fill it in
-        bmfi evaluate loans.csv --benefit stakes.csv
-        bmfi train loans.csv --benefit stakes.csv
-        bmfi predict loans.model.json new.csv
+        bmfi matrix loans.csv --class outcome -o stakes.csv
+        bmfi evaluate loans.csv --class outcome --benefit stakes.csv
+        bmfi train loans.csv --class outcome --benefit stakes.csv
+        bmfi predict loans.model.json new.csv -o decisions.csv
     """

@@ -236,7 +236,8 @@ def vote_slopes(
     """How much each sum of votes helps one action against another: (rows, candidates).
 
     `ahead` and `behind` give the two actions for each row. The result is the slope of the gap
-    between their scores, at the row's own probabilities.
+    between their scores, at the row's own probabilities. With more than two classes, it therefore
+    describes a large loss only roughly.
     """
     rows = np.arange(len(table))
     if probabilities is None:

@@ -30,10 +30,11 @@ class Roles(Options):
     topic = "Columns"
 
     target: ColumnSpec | None = declare(
-        COLUMN, "The class: a name, a number from 1, first or last.  [default: last]"
+        COLUMN,
+        "The column to predict: its name, its number from 1, first or last.  [default: last]",
     )
     ignore: Sequence[ColumnSpec] = declare(
-        COLUMNS, "Columns that are no features. Formulas may still use them.", default=()
+        COLUMNS, "Columns to keep out of the model. Formulas may still use them.", default=()
     )
     nominal: Sequence[ColumnSpec] = declare(
         COLUMNS, "Columns that hold labels, even if they look like numbers.", default=()
@@ -48,14 +49,14 @@ class Roles(Options):
         "matter.",
     )
     group: ColumnSpec | None = declare(
-        COLUMN, "Rows with the same value, such as one customer's, stay in one fold."
+        COLUMN, "Rows with the same value, such as one customer's, are held out together."
     )
     time: ColumnSpec | None = declare(
         COLUMN, "Rows are scored by models trained on earlier rows only."
     )
     fold_column: ColumnSpec | None = declare(
         COLUMN,
-        "A column whose values are the folds. It is no feature.",
+        "A column whose values are the folds. It is not a feature.",
         topic="Validation",
         family="split",
     )

@@ -95,7 +95,7 @@ def compare(
 
     \b
     Examples:
-        bmfi compare loans.arff --benefit stakes.csv --methods bmfi,c2nb,metaj48
+        bmfi compare loans.csv --benefit stakes.csv --methods bmfi,c2nb,metaj48
         bmfi compare march.csv --model champion.json --model challenger.json
     """
     if model_paths:

@@ -77,7 +77,7 @@ def evaluate(
 
     \b
     Example:
-        bmfi evaluate loans.arff --cost costs.csv --sweep
+        bmfi evaluate loans.csv --class outcome --benefit stakes.csv
     """
     if output.format == "csv" and [sweep, sizes, "by" in options].count(True) > 1:
         raise click.UsageError(

@@ -26,17 +26,17 @@ _MOST_CLASSES_ASKED = 12
 
 @command(weka=("-t",), everyday="--class --output")
 @click.argument("data_path", metavar="DATA", type=INPUT_FILE)
-@output_option(OutputFile("matrix"), "DATA's stem + .stakes.csv; in a pipe, standard output")
+@output_option(OutputFile("matrix"), "loans.stakes.csv for loans.csv; in a pipe, standard output")
 @takes(Output, into="output", only=["verbatim"])
 @takes(Roles, Spelling, without=["fold_column", "keep"])
 def matrix(data_path: str, output_path: str | None, output: Output, **options: Any) -> None:
-    """Write a matrix file that says what each outcome is worth.
+    """Ask what each outcome is worth, and write that as a matrix.
 
-    On a terminal it asks for each amount. In a pipe it writes a template to fill in.
+    In a pipe, or with very many classes, it asks nothing and writes a template to fill in.
 
     \b
     Example:
-        bmfi matrix loans.arff -o stakes.csv
+        bmfi matrix loans.csv --class outcome -o stakes.csv
     """
     from bmfi.stakes.matrix_file import template
 

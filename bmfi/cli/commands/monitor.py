@@ -30,8 +30,8 @@ def _psi_limit(text: str) -> float:
     "--fail-above",
     metavar="PSI",
     callback=parsed_as(Form(_psi_limit)),
-    help="Exit 3 if the score or a feature has a PSI above this, such as 0.25, and chance does "
-    "not explain it.",
+    help="Exit 3 if a PSI is above this, such as 0.25, and beyond chance, or if a finding raises "
+    "the alarm.",
 )
 @takes(StakeSettings, only=["priors"])
 @takes(Roles, only=OUTCOME_ROLES)

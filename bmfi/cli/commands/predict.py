@@ -24,7 +24,7 @@ from bmfi.tables.writing.rows import ROW_FORMATS, check_format, write_rows
 @click.option(
     "--scores",
     is_flag=True,
-    help="Add probabilities, expected benefits and any points; or published votes.",
+    help="Add probabilities, expected benefits, any points and the unfamiliar columns.",
 )
 @click.option(
     "--reasons",

@@ -31,7 +31,7 @@ from bmfi.tables.roles import Roles
     "model_path",
     type=OutputFile("model"),
     metavar="MODEL",
-    help="Where to save the model.  [default: DATA's stem + .model.json]",
+    help="Where to save the model.  [default: loans.model.json for loans.csv]",
 )
 @takes(MatrixOptions, StakeSettings)
 @takes(Roles, Spelling, without=["fold_column", "keep"])
@@ -50,7 +50,7 @@ def train(
 
     \b
     Example:
-        bmfi train loans.arff --benefit stakes.csv
+        bmfi train loans.csv --class outcome --benefit stakes.csv
     """
     # These are imported here so that --help does not wait for them.
     from bmfi.evaluation.yardstick import training_score
