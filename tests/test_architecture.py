@@ -14,7 +14,6 @@ ONLY_IN = {
     "matplotlib": {"report"},
     "jinja2": {"report"},
     "pyarrow": {"core", "tables"},
-    "numba": {"learn"},
     "sklearn": {"sklearn", "evaluation"},
     "pickle": set(),
     "subprocess": set(),

@@ -77,7 +77,7 @@ def test_predict_and_help_import_nothing_heavy():
         modules = {line.rpartition("|")[2].strip() for line in log.splitlines()}
         assert "click" in modules
         assert ("numpy" in modules) == (words != ["--help"])
-        assert not modules & {"scipy", "pandas", "matplotlib", "sklearn", "rich", "numba"}
+        assert not modules & {"scipy", "pandas", "matplotlib", "sklearn", "rich"}
 
 
 @pytest.mark.slow

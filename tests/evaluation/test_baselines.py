@@ -9,7 +9,6 @@ from support import FIXTURES, ROOT, dataset
 
 import bmfi
 from bmfi.evaluation.baselines import wrappers
-from bmfi.evaluation.baselines.c45 import prune
 from bmfi.evaluation.baselines.c45.tree import C45
 from bmfi.evaluation.baselines.naive_bayes import NaiveBayes
 from bmfi.evaluation.baselines.vfi import Vfi
@@ -143,15 +142,3 @@ def test_a_feature_with_very_many_labels_stays_out_of_the_average_gain():
     sign = ["p"] * 18 + ["q"] * 20 + ["p"] * 2
     tree = C45(dataset({"pair": [f"pair {row // 2}" for row in range(40)], "sign": sign}, y))
     assert tree.root.feature == 1
-
-
-@pytest.mark.slow
-def test_compiled_pruning_gives_the_tree_of_plain_pruning(recorded, monkeypatch):
-    _, trial = recorded
-    data, rng = trial.task.data, np.random.default_rng(5)
-    for _ in range(4):
-        bag = data.take(np.sort(rng.choice(len(data), len(data))))
-        monkeypatch.setattr(prune, "COMPILE_ABOVE", np.inf)
-        plain = C45(bag).probabilities(trial.test)
-        monkeypatch.setattr(prune, "COMPILE_ABOVE", 0)
-        assert C45(bag).probabilities(trial.test) == pytest.approx(plain)

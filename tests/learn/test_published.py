@@ -44,11 +44,11 @@ def random_problem(seed, per_row):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compile_above", [0, np.inf], ids=["compiled", "plain"])
+@pytest.mark.parametrize("sweep_above", [0, np.inf], ids=["sweeps", "plain"])
 @pytest.mark.parametrize("rules", RULE_SETS, ids="+".join)
 @pytest.mark.parametrize("method", ["vm1", "vm2"])
-def test_intervals_votes_and_decisions_match_the_oracle(method, rules, compile_above, monkeypatch):
-    monkeypatch.setattr(merge_rules, "COMPILE_ABOVE", compile_above)
+def test_intervals_votes_and_decisions_match_the_oracle(method, rules, sweep_above, monkeypatch):
+    monkeypatch.setattr(merge_rules, "SWEEP_ABOVE", sweep_above)
     for seed in range(8):
         features, rows, data, matrix = random_problem(seed + 8 * len(rules), per_row=seed > 5)
         model = bmfi.train(data, matrix, bmfi.Settings(voting=method, generalize=rules))
@@ -71,6 +71,34 @@ def test_intervals_votes_and_decisions_match_the_oracle(method, rules, compile_a
                 for i in group:
                     sums[i] = {action: sums[i][action] + votes[action] for action in votes}
         assert bmfi.predict(model, data).predictions == [*map(oracle.decision, sums)]
+
+
+@pytest.mark.parametrize("rules", [r for r in RULE_SETS if set(r) - {"sb"}], ids="+".join)
+@pytest.mark.parametrize("class_count", [2, 3])
+def test_sweeps_give_the_intervals_of_plain_walks(class_count, rules, monkeypatch):
+    """These runs are longer than the oracle can follow, and cross the ends of many stretches."""
+    rng = np.random.default_rng(class_count)
+    x = rng.normal(size=800)
+    y = np.digitize(x + rng.logistic(size=len(x)), [1.5, 3][: class_count - 1])
+    features = {"signal": x, "coarse": x.round(2), "noise": rng.random(len(x))}
+    data = dataset(features, np.array(["m", "z", "a"])[y], rng.integers(1, 4, len(x)))
+    stakes = (2 * np.eye(class_count) - 1) * [1, 4, 2][:class_count]
+    matrix = bmfi.BenefitMatrix.of(stakes, data.classes)
+    monkeypatch.setattr(merge_rules, "_FIRST_STRETCH", 3)
+    monkeypatch.setattr(merge_rules, "_LONGEST_STRETCH", 20)
+    monkeypatch.setattr(merge_rules, "SWEEP_ABOVE_SHARE", 0)
+
+    def cuts(method, sweep_above):
+        monkeypatch.setattr(merge_rules, "SWEEP_ABOVE", sweep_above)
+        terms = published.published_features(data, matrix, method, rules)
+        return [term.binning.cuts for term in terms]
+
+    for method in ("vm1", "vm2"):
+        plain = cuts(method, np.inf)
+        assert cuts(method, 0) == cuts(method, 40) == plain
+        with monkeypatch.context() as without_walkers:
+            without_walkers.setattr(merge_rules, "_PATIENCE", -1)
+            assert cuts(method, 40) == plain
 
 
 def test_worked_example_of_the_docs():

@@ -1,18 +1,26 @@
 """The BMFI paper's merge rules, SF, SB and HC, and the walks that apply them.
 
 Each rule looks at sums over an interval's rows, so a merge is an addition. SF reads the weight of
-each class, SB what each action earns, and HC each action's vote before scaling.
+each class, SB what each action earns, and HC each action's vote before scaling. Arrays of sums
+have a column for each interval, since numpy is slow along a short last axis.
+
+A walk goes from left to right, and lets each interval take in its right-hand neighbours while a
+rule allows it. Walks repeat until nothing merges. `_walk` does that step by step, and `_Sweep`
+gives the same result for one walk over many intervals.
 """
 
+import math
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bmfi.learn.compiled import compiled
-
 TIE = 1e-11  # Sums that differ by this share of their size are equal but for rounding.
-COMPILE_ABOVE = 1_000_000  # Walking over this many sums takes as long as compiling the walk.
+# Plain Python is faster than a sweep if only this many intervals, and this share, can grow.
+SWEEP_ABOVE, SWEEP_ABOVE_SHARE = 500, 0.02
+_PATIENCE = 16  # After this many steps in which no walker stops, only long runs are left.
+_FIRST_STRETCH, _LONGEST_STRETCH = 128, 8192
+_NONE = np.int16(-1)  # No class or action matches this.
 
 
 def tie_breaker(rank: np.ndarray) -> np.ndarray:
@@ -32,6 +40,15 @@ def same_action_starts(earnings: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.append(True, best[1:] != best[:-1]))
 
 
+class _Leaders(NamedTuple):
+    """What the rules read of each interval. The confidence is the top vote less the second."""
+
+    frequent_class: np.ndarray
+    best_action: np.ndarray
+    top_vote: np.ndarray
+    confidence: np.ndarray
+
+
 class _Rules(NamedTuple):
     """The rules in force. HC needs a confidence to be lower by more than `slack`."""
 
@@ -42,92 +59,145 @@ class _Rules(NamedTuple):
     class_count: int
     action_count: int
 
-
-class _Intervals(NamedTuple):
-    """A linked list of intervals. Each field is an array, or a memoryview of it.
-
-    sums: for one interval after another, its class weights, earnings and votes.
-    confidence: the top vote less the second.
-    """
-
-    sums: Any
-    frequent_class: Any
-    best_action: Any
-    top_vote: Any
-    confidence: Any
-    following: Any
-    previous: Any
-    alive: Any
+    def leaders(self, sums: np.ndarray) -> _Leaders:
+        """The rows of `sums` are the class weights, then the earnings, then the votes."""
+        frequencies, votes = sums[: self.class_count], sums[-self.action_count :]
+        earnings = sums[self.class_count : -self.action_count]
+        return _Leaders(
+            _highest(frequencies), _highest(earnings), _highest(votes), _confidences(votes)
+        )
 
 
 def merge(
-    frequencies: np.ndarray,
-    earnings: np.ndarray,
-    votes: np.ndarray,
-    rules: Collection[str],
-    feature_count: int,
+    frequencies: np.ndarray, earnings: np.ndarray, votes: np.ndarray, rules: Collection[str]
 ) -> np.ndarray:
-    """The first of the given intervals in each merged one. Ties in the sums are already broken.
-
-    `feature_count` says how many such features there are, to judge whether compiling will pay.
-    """
-    count = len(votes)
-    slack = 4 * TIE * max(float(np.abs(of_action).sum()) for of_action in votes.T)
+    """The first of the given intervals in each merged one. Ties in the sums are already broken."""
+    slack = 4 * TIE * float(np.abs(votes).sum(axis=1).max())
     in_force = _Rules(
-        "sf" in rules, "sb" in rules, "hc" in rules, slack, frequencies.shape[1], votes.shape[1]
+        "sf" in rules, "sb" in rules, "hc" in rules, slack, len(frequencies), len(votes)
     )
-    intervals = _Intervals(
-        sums=np.hstack([frequencies, earnings, votes]).ravel(),
-        frequent_class=_highest(frequencies),
-        best_action=_highest(earnings),
-        top_vote=_highest(votes),
-        confidence=_confidences(votes),
-        following=np.arange(1, count + 1),
-        previous=np.arange(-1, count),
-        alive=np.ones(count, bool),
-    )
-    if len(intervals.sums) * feature_count > COMPILE_ABOVE:
-        # Each step depends on the last, so numpy cannot speed the walk up.
-        walk, walked = compiled(_walk, _leader), intervals
-    else:  # Plain Python reads single numbers much faster through a memoryview.
-        walk, walked = _walk, _Intervals(*(array.data for array in intervals))
-
-    # After the first walk, a rule can newly apply only just before an interval that has grown.
-    # Visiting only those places gives the result of full walks, without their quadratic time.
-    places = np.arange(count)
-    while len(places):
-        grew = np.zeros(len(places), bool)
-        walk(walked, in_force, places.data, grew)
-        before = intervals.previous[places[grew]]
-        before = before[before >= 0]
-        places = np.sort(np.concatenate([before, intervals.previous[before]]))
-        places = places[np.diff(places, prepend=-1) > 0]  # This drops repeats, and -1 for "none".
-    return np.flatnonzero(intervals.alive)
+    sums, starts = np.vstack([frequencies, earnings, votes]), np.arange(votes.shape[1])
+    while True:
+        sweep = _Sweep(sums, in_force)
+        places = sweep.places_that_can_grow()
+        # A sweep costs the same however little it merges, so many could take quadratic time.
+        if len(places) <= SWEEP_ABOVE + len(starts) * SWEEP_ABOVE_SHARE:
+            return starts[_walk(sums, sweep.leaders, in_force, places.tolist())]
+        kept = sweep.starts()
+        sums, starts = np.add.reduceat(sums, kept, axis=1), starts[kept]
 
 
-def _highest(sums: np.ndarray) -> np.ndarray:
-    """The column of each row's highest sum. numpy's argmax is slow along a row of two."""
-    if sums.shape[1] == 2:
-        return (sums[:, 1] > sums[:, 0]).astype(np.intp)
-    return sums.argmax(axis=1)
+class _Sweep:
+    """One walk, in numpy.
+
+    Each step of a walk depends on the last. But where an interval stops growing depends only on
+    where it starts, since all that lies to its right is still untouched. So the ends can be found
+    ahead, in any order, and the walk then only hops from each end to the next.
+    """
+
+    def __init__(self, sums: np.ndarray, rules: _Rules) -> None:
+        self._sums, self._rules, self._count = sums, rules, sums.shape[1]
+        own = self.leaders = rules.leaders(sums)
+        # To take in the interval at a place, its left-hand neighbour must match one of these.
+        # There is one more place after the last interval.
+        self._class_for_sf = np.append(own.frequent_class, _NONE)
+        self._action_for_sb = np.append(own.best_action, _NONE)
+        self._confidence_for_hc = np.append(own.confidence + rules.slack, np.inf)
+        is_dip = self._confidence_for_hc[:-2] < own.confidence[1:]
+        self._vote_for_hc = np.append(np.where(is_dip, own.top_vote[1:], _NONE), [_NONE] * 2)
+
+    def places_that_can_grow(self) -> np.ndarray:
+        return np.flatnonzero(np.logical_or(*self._rules_met(self.leaders, slice(1, None))))
+
+    def starts(self) -> np.ndarray:
+        """The intervals that are left after the walk."""
+        ends, is_start = self._ends_of_short_runs().data, bytearray(self._count)
+        start = 0
+        while start < self._count:
+            is_start[start] = True
+            start = ends[start] or self._end_of_run(start)
+        return np.flatnonzero(is_start)
+
+    def _rules_met(
+        self, left: _Leaders, middle: np.ndarray | slice
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each interval takes in the one at `middle`, or else that one and the next."""
+        rules = self._rules
+        takes_one = rules.sf & (left.frequent_class == self._class_for_sf[middle])
+        takes_one |= rules.sb & (left.best_action == self._action_for_sb[middle])
+        takes_two = rules.hc & (left.top_vote == self._vote_for_hc[middle])
+        takes_two &= left.confidence > self._confidence_for_hc[middle]
+        return takes_one, takes_two & ~takes_one
+
+    def _ends_of_short_runs(self) -> np.ndarray:
+        """Where the interval at each place stops growing, or 0 where that was not found.
+
+        Many walkers set out at even distances and step together. One that starts at a wrong
+        place soon stops where the true walk does, and follows it from there. Each goes somewhat
+        past the next one's start, to cover the part before that happens.
+        """
+        sums, ends = self._sums, np.zeros(self._count + 1, np.intp)
+        distance = 1 + math.isqrt(self._count) // 2
+        left = np.arange(0, self._count, distance)
+        left_sums, middle = sums.take(left, axis=1), left + 1
+        steps_without_an_end = 0
+        for _ in range(distance + distance // 4):
+            takes_one, takes_two = self._rules_met(self._rules.leaders(left_sums), middle)
+            stopped = np.flatnonzero(~(takes_one | takes_two))
+            steps_without_an_end = 0 if len(stopped) else steps_without_an_end + 1
+            if steps_without_an_end > _PATIENCE:
+                break
+            ends[left[stopped]] = middle[stopped]
+            left[stopped], left_sums[:, stopped] = middle[stopped], 0
+            left_sums += sums.take(middle, axis=1, mode="clip")
+            left_sums += sums.take(middle + 1, axis=1, mode="clip") * takes_two
+            middle = np.minimum(middle + 1 + takes_two, self._count)
+        return ends
+
+    def _end_of_run(self, start: int) -> int:
+        """Where one interval stops growing, found a stretch of places at a time.
+
+        Whatever steps bring it to a place, it is by then the sum of all that lies before. So the
+        step that it would take at each place is known, and it remains to follow them.
+        """
+        left_sums, middle, length = self._sums[:, start], start + 1, _FIRST_STRETCH
+        while middle < self._count:
+            length = min(length, self._count - middle)
+            ahead = self._sums[:, middle : middle + length + 1]
+            running = np.concatenate([left_sums[:, None], ahead], axis=1).cumsum(axis=1)
+            left = self._rules.leaders(running[:, :length])
+            takes_one, takes_two = self._rules_met(left, slice(middle, middle + length))
+            # In a row of double steps the first is taken, the second is stepped over, and so on.
+            places = np.arange(length)
+            in_a_row = places - np.maximum.accumulate(np.where(takes_two, -1, places))
+            skips_next = (in_a_row & 1).astype(bool)
+            goes_on = takes_one | takes_two
+            goes_on[1:] |= skips_next[:-1]
+            if not goes_on.all():
+                return middle + int(goes_on.argmin())
+            passed = length + int(skips_next[-1])
+            left_sums, middle = running[:, passed], middle + passed
+            length = min(4 * length, _LONGEST_STRETCH)
+        return self._count
 
 
-def _confidences(votes: np.ndarray) -> np.ndarray:
-    top, second = votes[:, 0], np.full(len(votes), -np.inf)
-    for column in votes.T[1:]:
-        top, second = np.maximum(top, column), np.maximum(second, np.minimum(top, column))
-    return top - second
+def _walk(table: np.ndarray, leaders: _Leaders, rules: _Rules, places: list[int]) -> np.ndarray:
+    """The intervals that are left when no more walks merge any.
 
-
-def _walk(intervals: _Intervals, rules: _Rules, places: Any, grew: Any) -> None:
-    """Let the interval at each place take in its right-hand neighbours while a rule allows it."""
-    sums, frequent_class, best_action, top_vote, confidence, following, previous, alive = intervals
+    The first walk visits only `places`. This changes `leaders` as intervals grow.
+    """
     sf, sb, hc, slack, class_count, action_count = rules
-    count, width = len(alive), class_count + 2 * action_count
-    for visit in range(len(places)):
-        left = places[visit]
-        while alive[left] and following[left] < count:
-            middle = following[left]
+    width, count = table.shape
+    # Plain Python reads single numbers much faster through a memoryview than from an array.
+    sums: Any = table.T.flatten().data
+    frequent_class, best_action, top_vote, confidence = (one.data for one in leaders)
+    following, previous = np.arange(1, count + 1).data, np.arange(-1, count).data
+    alive = bytearray([True]) * count
+
+    def grow(left: int) -> bool:
+        """Let one interval take in its neighbours, and say whether it took any."""
+        first = following[left]
+        while (middle := following[left]) < count:
             right = following[middle]
             if (sf and frequent_class[left] == frequent_class[middle]) or (
                 sb and best_action[left] == best_action[middle]
@@ -137,7 +207,7 @@ def _walk(intervals: _Intervals, rules: _Rules, places: Any, grew: Any) -> None:
                 hc
                 and right < count
                 and top_vote[left] == top_vote[right]
-                and confidence[middle] + slack < min(confidence[left], confidence[right])
+                and confidence[left] > confidence[middle] + slack < confidence[right]
             ):
                 end = following[right]
             else:
@@ -150,11 +220,19 @@ def _walk(intervals: _Intervals, rules: _Rules, places: Any, grew: Any) -> None:
                 alive[middle] = False
                 middle = following[middle]
             following[left], previous[end] = end, left
-            grew[visit] = True
             frequent_class[left], _ = _leader(sums, start, class_count)
             best_action[left], _ = _leader(sums, start + class_count, action_count)
             votes_start = start + class_count + action_count
             top_vote[left], confidence[left] = _leader(sums, votes_start, action_count)
+        return following[left] != first
+
+    # After the first walk, a rule can newly apply only just before an interval that has grown.
+    # Visiting only those places gives the result of full walks, without their quadratic time.
+    while places:
+        grown = [left for left in places if alive[left] and grow(left)]
+        before = {previous[left] for left in grown} - {-1}
+        places = sorted(before | {previous[left] for left in before} - {-1})
+    return np.flatnonzero(alive)
 
 
 def _leader(sums: Any, start: int, count: int) -> tuple[int, float]:
@@ -167,3 +245,20 @@ def _leader(sums: Any, start: int, count: int) -> tuple[int, float]:
         elif value > second:
             second = value
     return leader, top - second
+
+
+def _highest(sums: np.ndarray) -> np.ndarray:
+    """The row of each column's highest sum. Small types and no argmax make this much faster."""
+    leader, top = np.zeros(sums.shape[1], np.int16), sums[0]
+    for position in range(1, len(sums)):
+        leader = np.maximum(leader, (sums[position] > top) * np.int16(position))
+        if position + 1 < len(sums):
+            top = np.maximum(top, sums[position])
+    return leader
+
+
+def _confidences(votes: np.ndarray) -> np.ndarray:
+    top, second = np.maximum(votes[0], votes[1]), np.minimum(votes[0], votes[1])
+    for of_action in votes[2:]:
+        top, second = np.maximum(top, of_action), np.maximum(second, np.minimum(top, of_action))
+    return top - second

@@ -97,7 +97,6 @@ class _Merger:
         self, data: Dataset, matrix: BenefitMatrix, worth: np.ndarray, rules: Sequence[str]
     ) -> None:
         self._data, self._rules = data, rules
-        self._numeric_count = sum(column.kind != "nominal" for column in data.features)
         class_ties = tie_breaker(_sorted_rank(data.classes))
         action_ties = tie_breaker(_sorted_rank(matrix.actions))
         self._to_frequencies = np.eye(len(data.classes)) - class_ties
@@ -113,21 +112,20 @@ class _Merger:
         data = self._data
         values, counts = point_intervals(column.values, data.y, data.weights, len(data.classes))
         if self._row_earnings is None:
-            earnings = counts[:-1] @ self._to_earnings
+            earnings = self._to_earnings.T @ counts[:-1].T
         else:
             value_of_row = np.unique(column.values, return_inverse=True)[1]
             sums = [np.bincount(value_of_row, of_action) for of_action in self._row_earnings]
-            earnings = np.column_stack(sums)[: len(values)]
+            earnings = np.vstack(sums)[:, : len(values)]
 
         starts = same_action_starts(earnings) if "sb" in self._rules else np.arange(len(values))
         if set(self._rules) - {"sb"} and len(starts) > 1:
-            joined = np.add.reduceat(counts[:-1], starts)
+            joined = np.add.reduceat(counts[:-1].T, starts, axis=1)
             kept = merge(
-                joined @ self._to_frequencies,
-                np.add.reduceat(earnings, starts),
-                joined @ self._to_votes,
+                self._to_frequencies.T @ joined,
+                np.add.reduceat(earnings, starts, axis=1),
+                self._to_votes.T @ joined,
                 self._rules,
-                self._numeric_count,
             )
             starts = starts[kept]
         cuts = tuple(map(midpoint, values[starts[1:] - 1].tolist(), values[starts[1:]].tolist()))

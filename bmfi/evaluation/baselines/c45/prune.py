@@ -1,15 +1,16 @@
 """Pruning a grown C4.5 tree, as J48 does with its default options."""
 
 import math
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from bmfi.evaluation.baselines.c45.grow import EPSILON, Node, TrainingRows
-from bmfi.learn.compiled import compiled
 
-COMPILE_ABOVE = 15_000  # With this many rows, a few trees repay the compiling.
+CONFIDENCE = 0.25  # This is J48's option -C.
+_Z = NormalDist().inv_cdf(1 - CONFIDENCE)
 _SLACK = 0.1 + EPSILON  # The smaller tree wins unless it is this many errors worse.
 
 
@@ -26,10 +27,6 @@ def _collapse(node: Node) -> float:
             return errors
         node.children = {}
     return node.errors
-
-
-def _estimated_errors(counts: list[float]) -> float:
-    return leaf_errors(sum(counts), max(counts))
 
 
 class _Division(NamedTuple):
@@ -64,11 +61,10 @@ class _Pruner:
         # Cells of branches by classes start with the missing values, whose branch is -1.
         self.cell_in_branch_0 = rows.y + rows.class_count
         self.subtree_errors: dict[Node, float] = {}
-        self.compiled = CompiledSubtrees(rows) if len(rows) > COMPILE_ABOVE else None
 
     def prune(self, node: Node, rows: np.ndarray, weights: np.ndarray) -> float:
         """Prune from the bottom up, with subtree raising. Returns the estimated errors."""
-        as_leaf = _estimated_errors(node.counts)
+        as_leaf = _estimated_errors(*node.counts)
         if not node.children:
             return as_leaf
         division = self._divide(node, rows, weights)
@@ -79,7 +75,7 @@ class _Pruner:
             has_same_rows = child.counts == counts
             child.counts = counts
             if not child.children:
-                as_tree += _estimated_errors(counts)
+                as_tree += _estimated_errors(*counts)
             elif has_same_rows and child in self.subtree_errors:
                 as_tree += self.subtree_errors[child]
             else:
@@ -98,20 +94,16 @@ class _Pruner:
             node.children = largest.children
             return self.prune(node, rows, weights)
         self.subtree_errors[node] = as_tree
-        if self.compiled is not None:
-            self.compiled.add(node)
         return as_tree
 
     def _errors_if_given(self, node: Node, rows: np.ndarray, weights: np.ndarray) -> float:
         """The estimated errors of a pruned subtree if it got these rows, old and new."""
-        if self.compiled is not None:
-            return self.compiled.errors_if_given(node, rows, weights)
         division = self._divide(node, rows, weights)
         errors = 0.0
         for branch, counts in division.counts.items():
             child = node.children.get(branch)
             if child is None or not child.children:
-                errors += _estimated_errors(counts)
+                errors += _estimated_errors(*counts)
             elif counts == child.counts:  # This subtree would get no new rows.
                 errors += self.subtree_errors[child]
             else:
@@ -143,16 +135,13 @@ def _largest_child(node: Node) -> Node:
     return [child for child, weight in zip(children, weights, strict=True) if weight >= least][-1]
 
 
-CONFIDENCE = 0.25  # This is J48's option -C.
-_Z = NormalDist().inv_cdf(1 - CONFIDENCE)
-_LEAF = -1
-
-
-def leaf_errors(weight: float, majority: float) -> float:
-    """The estimate for a leaf of this weight, of which `majority` is in its commonest class."""
+@lru_cache(maxsize=4096)  # Most leaves are small, and so alike.
+def _estimated_errors(*counts: float) -> float:
+    """A pessimistic count of the errors of a leaf with these class weights."""
+    weight = sum(counts)
     if weight < EPSILON:
         return 0.0
-    errors = weight - majority
+    errors = weight - max(counts)
     if errors >= 1:
         return _upper_bound(weight, errors)
     without_errors = weight * (1 - CONFIDENCE ** (1 / weight))
@@ -166,90 +155,3 @@ def _upper_bound(weight: float, errors: float) -> float:
     rate, z_squared = (errors + 0.5) / weight, _Z * _Z
     margin = _Z * math.sqrt(rate * (1 - rate) / weight + z_squared / (4 * weight * weight))
     return weight * (rate + z_squared / (2 * weight) + margin) / (1 + z_squared / weight)
-
-
-class CompiledSubtrees:
-    """Pruned subtrees in arrays, where compiled code can send rows through them.
-
-    A large tree asks for thousands of small divisions of rows, and numpy's overhead on each was
-    over a third of the time of training it. Small tables use the pruner's numpy version.
-    """
-
-    def __init__(self, rows: TrainingRows) -> None:
-        self._rows = rows
-        self._errors_if_given = compiled(_errors_if_given, leaf_errors, _upper_bound)
-        self._number_of: dict[Node, int] = {}
-        # A node is its feature, its threshold and its number of branches, and then for each
-        # branch the position here of the child, or _LEAF.
-        self._nodes, self._end = np.empty(1024), 0
-
-    def add(self, node: Node) -> None:
-        """Record a node whose children are final, and are recorded unless they are leaves."""
-        is_nominal = node.threshold is None
-        children = [_LEAF] * (len(self._rows.columns[node.feature].labels) if is_nominal else 2)
-        for branch, child in node.children.items():
-            if child.children:
-                children[branch] = self._number_of[child]
-        entry = [node.feature, math.nan if is_nominal else node.threshold, len(children), *children]
-        start, self._end = self._end, self._end + len(entry)
-        if self._end > len(self._nodes):
-            self._nodes = np.resize(self._nodes, 2 * self._end)
-        self._nodes[start : self._end] = entry
-        self._number_of[node] = start
-
-    def errors_if_given(self, node: Node, rows: np.ndarray, weights: np.ndarray) -> float:
-        table = self._rows
-        cells = table.value_numbers, table.values, table.y, table.class_count
-        return self._errors_if_given(self._nodes, self._number_of[node], rows, weights, *cells)
-
-
-def _errors_if_given(
-    nodes: np.ndarray,
-    root: int,
-    all_rows: np.ndarray,
-    all_weights: np.ndarray,
-    value_numbers: np.ndarray,
-    values: np.ndarray,
-    y: np.ndarray,
-    class_count: int,
-) -> float:
-    errors = 0.0
-    waiting = [(root, all_rows, all_weights)]
-    while waiting:
-        node, rows, weights = waiting.pop()
-        feature, threshold, missing = int(nodes[node]), nodes[node + 1], int(nodes[node + 2])
-        # The rows with a missing value are counted as one more branch, the last.
-        counts = np.zeros((missing + 1, class_count))
-        branches, known_weight = np.empty(len(rows), np.intp), 0.0
-        for i in range(len(rows)):
-            number = value_numbers[feature, rows[i]]
-            if number < 0:
-                branches[i] = missing
-            else:
-                value = values[number]
-                branches[i] = int(value) if math.isnan(threshold) else value > threshold + EPSILON
-                known_weight += weights[i]
-            counts[branches[i], y[rows[i]]] += weights[i]
-
-        for branch in range(missing):
-            weight = majority = 0.0
-            for label in range(class_count):
-                weight += counts[branch, label]
-            if weight == 0:
-                continue
-            share, child = weight / known_weight, int(nodes[node + 3 + branch])
-            if child == _LEAF:
-                weight = 0.0
-                for label in range(class_count):
-                    count = counts[branch, label] + share * counts[missing, label]
-                    weight, majority = weight + count, max(majority, count)
-                errors += leaf_errors(weight, majority)
-                continue
-            child_rows, child_weights, size = np.empty_like(rows), np.empty_like(weights), 0
-            for i in range(len(rows)):
-                if branches[i] == branch or branches[i] == missing:
-                    child_rows[size] = rows[i]
-                    child_weights[size] = weights[i] * (1.0 if branches[i] == branch else share)
-                    size += 1
-            waiting.append((child, child_rows[:size], child_weights[:size]))
-    return errors
