@@ -29,11 +29,11 @@ def correlated_findings(
     names = [column.name for column in columns[:_MOST_COLUMNS]]
     if len(names) < 2 or len(data) < _FEWEST_ROWS:
         return []
-    rows = rows_by_hash(hashes, _SAMPLE_ROWS)
-    ranks = np.array([_standard_ranks(data.table[name].take(rows)) for name in names])
-    correlations = np.abs(np.triu(ranks @ ranks.T, 1)).round(6)
-    if in_use is not None:
-        correlations[[name not in in_use for name in names]] = 0  # Those in use come first.
+    sample = data.table.only(names).take(rows_by_hash(hashes, _SAMPLE_ROWS))
+    ranks = np.array([_standard_ranks(column) for column in sample.columns])
+    counted = sum(in_use is None or name in in_use for name in names)  # Those in use come first.
+    correlations = np.zeros((len(names), len(names)))
+    correlations[:counted] = np.abs(np.triu(ranks[:counted] @ ranks.T, 1)).round(6)
     set_of = np.arange(len(names))
     for i, j in np.argwhere(correlations >= _CORRELATED):
         if set_of[i] != set_of[j]:
@@ -49,11 +49,13 @@ def correlated_findings(
 
 def _standard_ranks(column: Column) -> np.ndarray:
     """Ranks with a mean of 0 and a length of 1. A missing value takes the mean."""
-    known = ~column.missing
-    _, place, counts = np.unique(column.values[known], return_inverse=True, return_counts=True)
+    values = column.values
+    known = ~np.isnan(values)
+    counts = np.unique(values[known], return_counts=True)[1]
     ranks = np.zeros(len(known))
     # Two columns that differ from their usual value in the same few rows prove nothing.
     if known.sum() - counts.max(initial=0) >= _FEWEST_ROWS / 3:
+        place = np.unique(values[known], return_inverse=True)[1]
         ranks[known] = (counts.cumsum() - counts / 2)[place] - known.sum() / 2
         ranks /= np.linalg.norm(ranks)
     return ranks

@@ -27,7 +27,7 @@ def without_rare_labels(data: Dataset, given: Mapping[str, GivenBins]) -> Datase
     """
     changed = {}
     for column in data.features:
-        if (is_rare := _rare_labels(column, data, given)).any():
+        if column.labels and (is_rare := _rare_labels(column, data, given)).any():
             codes = np.append(np.where(is_rare, -1, np.arange(len(is_rare))), -1)
             values = column.looked_up(codes.astype(column.values.dtype))
             changed[column.name] = replace(column, values=values)
@@ -68,7 +68,7 @@ def with_rare_labels_masked(model: Model, data: Dataset) -> tuple[Model, Dataset
 def rare_label_findings(data: Dataset, given: Mapping[str, GivenBins]) -> list[Finding]:
     findings = []
     for column in data.features:
-        if not (is_rare := _rare_labels(column, data, given)).any():
+        if not column.labels or not (is_rare := _rare_labels(column, data, given)).any():
             continue
         share = column.label_counts()[is_rare].sum() / len(data)
         if share >= _SHARE_WORTH_A_FINDING:

@@ -20,6 +20,7 @@ from bmfi.core.content import combined, row_hashes
 from bmfi.core.dataset import Dataset
 from bmfi.core.findings import Finding, settled, standing
 from bmfi.core.messages import quoted
+from bmfi.core.packed import sparse_values
 from bmfi.core.table import Column
 from bmfi.stakes.matrix import BenefitMatrix
 
@@ -157,10 +158,14 @@ def _not_nearly_constant(data: Dataset) -> list[Column]:
 
 
 def _varies_in_more_than(rows: float, column: Column) -> bool:
+    if (stored := sparse_values(column)) and len(stored.rows) <= rows:
+        return False
     values = column.values
-    # Most columns show that in their first rows, which spares a pass over them.
-    parts = (values[: int(20 * rows) + 1], values)
-    return any(np.count_nonzero(part != part[0]) > rows for part in parts)
+    # A value that all but so many rows have is the median of any twice as many, and one.
+    usual = np.sort(values[: 2 * int(rows) + 1])[int(rows)]
+    # Most columns show that they vary in their first rows, which spares a pass over them.
+    parts = (values[: int(3 * rows) + 1], values)
+    return any(np.count_nonzero(part != usual) > rows for part in parts)
 
 
 def _rows_that_belong_together(

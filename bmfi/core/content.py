@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bmfi.core.table import Column, code_counts, row_blocks
+from bmfi.core.packed import Sparse, sparse_values
+from bmfi.core.table import Column, Kind, code_counts, row_blocks
 
 _ROWS_IN_CACHE = 1 << 15
+_HALF = np.uint64(32)
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing uses this: 2**64 over the golden ratio.
 
 
@@ -14,17 +16,31 @@ def row_hashes(columns: Iterable[Column], rows: int) -> np.ndarray:
     """A 64-bit number for each row. Rows with equal values in `columns` get the same one."""
     hashes, blocks = np.zeros(rows, np.uint64), row_blocks(rows, _ROWS_IN_CACHE)
     for column in columns:
+        if stored := sparse_values(column):
+            _add_sparse(hashes, stored, column.kind)
+            _stir(hashes)
+            continue
         values = column.values  # A packed column unpacks its values each time it is asked.
         for part in blocks:
             some = hashes[part]
-            if column.kind == "nominal":
-                some += values[part].astype(np.uint64)
-            else:
-                some += (values[part] + 0.0).view(np.uint64)  # Adding 0 turns -0 into 0.
+            some += _bits(values[part], column.kind)
             _stir(some)
     for part in blocks:
         _stir(hashes[part])
     return hashes
+
+
+def _bits(values: np.ndarray, kind: Kind) -> np.ndarray:
+    if kind == "nominal":
+        return values.astype(np.uint64)
+    return (values + 0.0).view(np.uint64)  # Adding 0 turns -0 into 0.
+
+
+def _add_sparse(hashes: np.ndarray, values: Sparse, kind: Kind) -> None:
+    if values.default == 0:
+        hashes[values.rows] += _bits(values.present, kind)
+    else:
+        hashes += _bits(values.unpacked(), kind)
 
 
 def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -36,7 +52,7 @@ def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _stir(hashes: np.ndarray) -> None:
     # A product only carries bits upward, so the high half is first folded into the low one.
-    hashes ^= hashes >> np.uint64(32)
+    hashes ^= hashes >> _HALF
     hashes *= _ODD
 
 

@@ -189,9 +189,9 @@ class Dataset:
     def y(self) -> np.ndarray:
         return self.target.values
 
-    @property
-    def features(self) -> list[Column]:
-        return [self.table[name] for name in self.feature_names]
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        return tuple(self.table[name] for name in self.feature_names)
 
     @cached_property
     def class_weights(self) -> np.ndarray:

@@ -3,9 +3,10 @@
 import mmap
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 from typing import IO, Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from bmfi.core.table import Column, Kind
 
 MOST_ROWS_COPIED = 1_000_000  # A larger selection from values on disk stays on disk.
+_CELLS_AT_ONCE = 1 << 18
 
 
 class PackedColumn(Column):
@@ -36,10 +38,38 @@ class PackedColumn(Column):
         """Only for the dataclass's `__init__`. `dataclasses.replace` may pass it a plain array."""
         object.__setattr__(self, "stored", stored)
 
+    @property
+    def held(self) -> np.ndarray:
+        return self.stored.held() if isinstance(self.stored, Sparse) else self.values
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray], kind: Kind) -> Self:
+        if isinstance(self.stored, Sparse):
+            return self.of(self.name, kind, self.stored.mapped(function))
+        return super().mapped(function, kind)
+
+    def weight_where(
+        self, test: Callable[[np.ndarray], np.ndarray], weights: np.ndarray | None
+    ) -> float:
+        if isinstance(stored := self.stored, Sparse) and not test(stored.default):
+            present = Column(self.name, self.kind, stored.present)
+            return present.weight_where(test, None if weights is None else weights[stored.rows])
+        return super().weight_where(test, weights)
+
     def take(self, rows: np.ndarray | slice) -> Self:
         if isinstance(self.stored, np.ndarray):
             return super().take(rows)
-        return replace(self, values=self.stored.take(rows))
+        return self.with_values(self.stored.take(rows))
+
+    @classmethod
+    def take_each(cls, columns: Sequence[Self], rows: np.ndarray | slice) -> list[Self]:
+        sparse = [column.stored for column in columns if isinstance(column.stored, Sparse)]
+        taken = chain.from_iterable(cells.take(rows) for cells in Cells.batches(sparse))
+        return [
+            column.with_values(next(taken))
+            if isinstance(column.stored, Sparse)
+            else column.take(rows)
+            for column in columns
+        ]
 
     def looked_up(self, lookup: np.ndarray) -> Any:
         if isinstance(self.stored, Sparse):
@@ -49,7 +79,7 @@ class PackedColumn(Column):
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """`length` values, which are all `default` but for those `present` in `rows`."""
+    """`length` values, which are all `default` but for those `present` in `rows`, in any order."""
 
     length: int
     rows: np.ndarray
@@ -61,7 +91,21 @@ class Sparse:
         values[self.rows] = self.present
         return values
 
+    def held(self) -> np.ndarray:
+        return self._with_default() if len(self.rows) < self.length else self.present
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Sparse":
+        values = function(self._with_default())
+        return Sparse(self.length, self.rows, values[:-1], values[-1])
+
+    def _with_default(self) -> np.ndarray:
+        values = np.empty(len(self.present) + 1, self.present.dtype)
+        values[:-1], values[-1] = self.present, self.default
+        return values
+
     def take(self, rows: np.ndarray | slice) -> "Sparse":
+        if isinstance(rows, slice) and rows == slice(0, self.length):
+            return self
         values = self.unpacked()[rows]
         differing = np.flatnonzero(values != self.default).astype(np.int32)
         return Sparse(len(values), differing, values[differing], self.default)
@@ -72,12 +116,54 @@ class Sparse:
     @staticmethod
     def joining(parts: Sequence["Sparse"]) -> "Sparse":
         """The parts, which must have the same default, one after another."""
+        if len(parts) == 1:
+            return parts[0]
         rows, start = [], 0
         for part in parts:
             rows.append(part.rows + start)
             start += part.length
         present = np.concatenate([part.present for part in parts])
         return Sparse(start, np.concatenate(rows), present, parts[0].default)
+
+
+class Cells:
+    """The present cells of some sparse columns, end to end.
+
+    A column of a few cells costs more in calls than in work, so many are worked on at once.
+
+    owners: each cell's position among the `columns`.
+    """
+
+    def __init__(self, columns: Sequence[Sparse]) -> None:
+        self.columns = columns
+        self.rows = np.concatenate([column.rows for column in columns])
+        self.owners = np.repeat(np.arange(len(columns)), [len(column.rows) for column in columns])
+
+    @classmethod
+    def batches(cls, columns: Sequence[Sparse], width: int = 1) -> Iterator[Self]:
+        """The columns in their order, few enough at a time to hold `width` numbers for a cell."""
+        start = size = 0
+        for end, column in enumerate(columns, 1):
+            size += (len(column.rows) + 1) * width
+            if size >= _CELLS_AT_ONCE or end == len(columns):
+                yield cls(columns[start:end])
+                start, size = end, 0
+
+    def take(self, rows: np.ndarray | slice) -> Iterator[Sparse]:
+        """Those rows of each column."""
+        rows = np.arange(self.columns[0].length)[rows]
+        copies = np.bincount(rows, minlength=self.columns[0].length)
+        # A cell comes once for each copy of its row. The copies of a row stand together here.
+        places, first_place = np.argsort(rows), copies.cumsum() - copies
+        cells = np.repeat(np.arange(len(self.rows)), copies[self.rows])
+        copy_numbers = np.arange(len(cells)) - cells.searchsorted(cells)
+        new_rows = places[first_place[self.rows[cells]] + copy_numbers].astype(np.int32)
+        owners = self.owners[cells]
+        within_column = cells - self.owners.searchsorted(owners)
+        ends = owners.searchsorted(np.arange(len(self.columns) + 1)).tolist()
+        for column, start, end in zip(self.columns, ends, ends[1:], strict=False):
+            present = column.present[within_column[start:end]]
+            yield Sparse(len(rows), new_rows[start:end], present, column.default)
 
 
 @dataclass(frozen=True, eq=False)

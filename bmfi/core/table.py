@@ -1,9 +1,9 @@
 """Columns of values, as they come from any kind of file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -59,8 +59,32 @@ class Column:
     def missing(self) -> np.ndarray:
         return self.values < 0 if self.kind == "nominal" else np.isnan(self.values)
 
+    @property
+    def held(self) -> np.ndarray:
+        """Each value that some row has, at least once. A sparse column need not unpack for this."""
+        return self.values
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray], kind: Kind) -> Self:
+        """A column of that `kind`, from a `function` that takes each value by itself."""
+        return type(self)(self.name, kind, function(self.values))
+
+    def weight_where(
+        self, test: Callable[[np.ndarray], np.ndarray], weights: np.ndarray | None
+    ) -> float:
+        """The weight of the rows whose value passes the `test`; with no weights, their number."""
+        passes = test(self.values)
+        return float(np.count_nonzero(passes) if weights is None else weights @ passes)
+
     def take(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, values=self.values[rows])
+        return self.with_values(self.values[rows])
+
+    @classmethod
+    def take_each(cls, columns: Sequence[Self], rows: np.ndarray | slice) -> list[Self]:
+        """The same rows of several columns of this class, which may share the work."""
+        return [column.take(rows) for column in columns]
+
+    def with_values(self, values: Any) -> Self:
+        return type(self)(self.name, self.kind, values, self.labels)
 
     def label_counts(self) -> np.ndarray:
         return code_counts(self.values, len(self.labels))
@@ -109,15 +133,24 @@ class Table:
         return name in self._by_name
 
     def __getitem__(self, name: str) -> Column:
-        if name not in self:
+        if (column := self._by_name.get(name)) is None:
             raise DataError(f"{self.source} has no column {quoted(name)}, which is needed.")
-        return self._by_name[name]
+        return column
 
     def where(self, row: int) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"
 
+    def only(self, names: Iterable[str]) -> Self:
+        return replace(self, columns=tuple(self[name] for name in dict.fromkeys(names)))
+
     def take(self, rows: np.ndarray | slice) -> Self:
-        columns = tuple(column.take(rows) for column in self.columns)
+        if isinstance(rows, slice) and rows == slice(0, len(self)):
+            return self
+        taken: dict[Column, Column] = {}
+        for form in {type(column) for column in self.columns}:
+            alike = [column for column in self.columns if type(column) is form]
+            taken.update(zip(alike, form.take_each(alike, rows), strict=True))
+        columns = tuple(taken[column] for column in self.columns)
         return replace(self, columns=columns, lines=self.lines[rows])
 
 

@@ -64,6 +64,11 @@ def _date(text: str, order: str, first_year: int | None) -> float | None:
     return None if in_doubt else date
 
 
+def _is_bare(numbers: np.ndarray) -> np.ndarray:
+    """Which numbers would mean something else with a percent sign."""
+    return np.logical_and(np.isfinite(numbers), numbers)
+
+
 class ColumnParser:
     """Call `observe` on each part of the column. Call `parse` while nothing is `in_doubt`."""
 
@@ -202,12 +207,12 @@ class ColumnParser:
         """For values that the source has parsed itself."""
         if self.percent is False or column.kind == "date":
             return column, []
-        is_bare = np.isfinite(column.values) & (column.values != 0)
-        if not is_bare.any():
+        if not np.count_nonzero(_is_bare(column.held)):
             return column, []
         if self.percent is None:
             self.percent = False
             return column, []
+        is_bare = _is_bare(column.values)
         blanked = Column(column.name, column.kind, np.where(is_bare, np.nan, column.values))
         bad_cell = self._other_scale(int(lines[is_bare.argmax()]))
         return blanked, [] if self.request.lenient else [bad_cell]

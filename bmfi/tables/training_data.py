@@ -1,5 +1,6 @@
 """Reading a table as a dataset to learn from, with findings about its columns."""
 
+import math
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -138,9 +139,16 @@ def id_findings(left_out: Sequence[LeftOutColumn]) -> list[Finding]:
 
 
 def empty_findings(features: Sequence[Column]) -> list[Finding]:
-    names = [column.name for column in features if column.missing.all()]
+    names = [column.name for column in features if _is_empty(column)]
     message = f"There are no values in {listed(names)}."
     return [Finding("empty", name, message, ignore=[name]) for name in names]
+
+
+def _is_empty(column: Column) -> bool:
+    held = column.held
+    if column.kind == "nominal":
+        return bool(held.max() < 0)
+    return math.isnan(held[0]) and bool(np.isnan(held).all())
 
 
 def percent_findings(names: Sequence[str]) -> list[Finding]:

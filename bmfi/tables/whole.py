@@ -253,5 +253,5 @@ class _GrowingColumn:
 def _without_minus_zero(column: Column) -> np.ndarray | Sparse:
     """-0.0 plus 0.0 is 0.0, so that the two cannot hash or print differently."""
     if stored := sparse_values(column):
-        return replace(stored, present=stored.present + 0.0)
+        return Sparse(stored.length, stored.rows, stored.present + 0.0, stored.default)
     return column.values + 0.0

@@ -7,7 +7,7 @@ import pytest
 from support import CHURN, CREDIT, DIABETES, dataset
 
 import bmfi
-from bmfi.audit.table import audit_of
+from bmfi.audit.table import _not_nearly_constant, audit_of
 from bmfi.core.table import Column
 
 SEEDS = range(3)
@@ -354,3 +354,11 @@ def test_among_copies_only_the_column_that_numbers_them_is_a_group():
     copies = {name: values.repeat(5) for name, values in features.items()}
     assert found(copies | {"akte": copies["akte"] // 3}, bad.repeat(5)) == [("duplicates", None)]
     assert found(copies, bad.repeat(5)) == [("group", "akte")]
+
+
+@pytest.mark.parametrize("first", [0, 3, 500])
+def test_a_nearly_constant_column_is_known_wherever_its_odd_rows_stand(first):
+    few, many = np.zeros(1000), np.zeros(1000)
+    few[first : first + 50], many[first : first + 51] = 1, 1
+    data = dataset({"few": few, "many": many}, ["good", "bad"] * 500)
+    assert [column.name for column in _not_nearly_constant(data)] == ["many"]

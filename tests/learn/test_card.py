@@ -127,10 +127,15 @@ def test_quick_look_at_a_wide_table_keeps_what_the_full_test_keeps(classes, monk
     assert len(screening.promising(list(features), rows, rows.scores([], rows.plain_base))) < 30
 
 
-def test_quick_look_reads_sparse_columns_as_it_does_dense_ones():
+@pytest.mark.parametrize("classes", [2, 3])
+def test_quick_look_reads_sparse_columns_as_it_does_dense_ones(monkeypatch, classes):
+    monkeypatch.setattr("bmfi.core.packed._CELLS_AT_ONCE", 2000)
     rng = np.random.default_rng(0)
     x = (rng.random((60, 800)) < 0.05) * rng.choice([-1.0, 1, 2], (60, 800))
-    data = dataset({f"x{j}": v for j, v in enumerate(x)}, drawn(rng, 2 * x[:8].sum(axis=0)))
+    y = np.array(drawn(rng, 2 * x[:8].sum(axis=0)), object)
+    y[(y == "good") & (rng.integers(classes, size=800) == 2)] = "other"
+    x[20], x[21, y == "bad"], x[22, :40] = 0, np.nan, np.nan
+    data = dataset({f"x{j}": v for j, v in enumerate(x)}, list(y))
     columns = [
         PackedColumn.of(f"x{j}", "numeric", Sparse(800, np.flatnonzero(v), v[v != 0], 0.0))
         for j, v in enumerate(x)

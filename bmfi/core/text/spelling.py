@@ -121,6 +121,8 @@ class Notation:
     @property
     def ambiguous(self) -> str | None:
         """A value that the remaining ways read differently, if there is one."""
+        if not self._differences:
+            return None
         texts = (self._differences.get(pair) for pair in combinations(self.ways, 2))
         return next(filter(None, texts), None)
 

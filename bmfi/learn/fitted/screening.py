@@ -8,8 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from bmfi.core.packed import sparse_values
-from bmfi.core.table import Column, row_blocks
+from bmfi.core.packed import Cells, sparse_values
+from bmfi.core.table import row_blocks
 from bmfi.core.threads import in_parallel
 from bmfi.learn.fitted import tuning
 from bmfi.learn.fitted.bin import FirstTerms
@@ -124,37 +124,61 @@ def promising(names: Sequence[str], rows: Rows, scores: np.ndarray) -> list[str]
     """
     slopes, curvature = rows.residuals(probabilities_of(scores))
     slopes -= curvature * (slopes.sum(axis=0) / curvature.sum(axis=0))
-    by_row = np.hstack([slopes, curvature])
-    totals = by_row.sum(axis=0)
+    by_row = np.ascontiguousarray(np.hstack([slopes, curvature]).T)
+    totals = by_row.sum(axis=1, keepdims=True)
+    # Labels have no order to cut, and their full test is quick.
+    columns = [column for name in names if len((column := rows.table[name]).labels) <= 2]
+    sparse = {column.name: stored for column in columns if (stored := sparse_values(column))}
+    dense = [column for column in columns if column.name not in sparse]
 
-    def among(part: slice) -> list[str]:
-        return [name for name in names[part] if _is_promising(rows.table[name], by_row, totals)]
+    def among(part: slice) -> list[bool]:
+        return [_is_promising(column.values, by_row, totals) for column in dense[part]]
 
     # Threads pay only where most of the time goes into sorting long columns.
-    if len(rows) < _ROWS_WORTH_THREADS or any(sparse_values(rows.table[name]) for name in names):
-        return among(slice(None))
-    return list(chain.from_iterable(in_parallel(among, row_blocks(len(names), _NAMES_AT_ONCE))))
+    each = in_parallel if len(rows) >= _ROWS_WORTH_THREADS else map
+    batches = Cells.batches([*sparse.values()], len(by_row))
+    verdicts = chain(
+        *each(among, row_blocks(len(dense), _NAMES_AT_ONCE)),
+        *(_are_promising(cells, by_row, totals) for cells in batches),
+    )
+    passes = dict(zip([*(column.name for column in dense), *sparse], verdicts, strict=True))
+    return [name for name in names if passes.get(name, True)]
 
 
-def _is_promising(column: Column, by_row: np.ndarray, totals: np.ndarray) -> bool:
-    if len(column.labels) > 2:
-        return True  # Labels have no order to cut, and their full test is quick.
-    if stored := sparse_values(column):
-        # All the rows that have the default value count as one.
-        values, by_row = np.append(stored.present, stored.default), by_row[stored.rows]
-        by_row = np.vstack([by_row, totals - by_row.sum(axis=0)])
-    else:
-        values = column.values
+def _is_promising(values: np.ndarray, by_row: np.ndarray, totals: np.ndarray) -> bool:
+    """`by_row` has a line of slopes for each vote column, and then a line of curvature for each."""
     values = np.fmin(values, np.inf)  # Missing values become one more value, above all others.
     order = np.argsort(values)
     values = values.take(order)
     cuts = np.flatnonzero(values[1:] != values[:-1])
     if not len(cuts):
         return False
-    below = by_row.take(order, axis=0).cumsum(axis=0).take(cuts, axis=0)
+    below = by_row.take(order, axis=1).cumsum(axis=1).take(cuts, axis=1)
+    return bool(_good_cuts(below, totals, len(cuts)).any())
+
+
+def _are_promising(cells: Cells, by_row: np.ndarray, totals: np.ndarray) -> list[bool]:
+    """The same for sparse columns, in each of which the rows with the default count as one."""
+    count, of_present = len(cells.columns), by_row.take(cells.rows, axis=1)
+    of_default = totals - [np.bincount(cells.owners, line, count) for line in of_present]
+    present, defaults = zip(*((one.present, one.default) for one in cells.columns), strict=True)
+    values = np.fmin(np.concatenate([*present, defaults]), np.inf)
+    owners = np.append(cells.owners, np.arange(count))
+    order = np.lexsort((values, owners))
+    values, owners = values[order], owners[order]
+    cuts = np.flatnonzero((values[1:] != values[:-1]) & (owners[1:] == owners[:-1]))
+    owners = owners[cuts]
+    running = np.hstack([of_present, of_default]).take(order, axis=1).cumsum(axis=1)
+    below = running.take(cuts, axis=1) - owners * totals  # Each earlier column has added these.
+    is_good = _good_cuts(below, totals, np.bincount(owners)[owners])
+    return np.isin(np.arange(count), owners[is_good]).tolist()
+
+
+def _good_cuts(below: np.ndarray, totals: np.ndarray, cut_count: np.ndarray | int) -> np.ndarray:
+    """Which cuts pass the bar, from the sums of the rows `below` each and their column's cuts."""
     columns = len(totals) // 2
-    slopes, curvature = below[:, :columns], below[:, columns:]
+    slopes, curvature = below[:columns], below[columns:]
     variance = curvature * (1 - curvature / totals[columns:]) + _RIDGE
     # The best of many cuts and classes is larger by chance alone.
-    bar = _LEAST_CHI_SQUARE + math.log(len(cuts)) / 2 + 2 * math.log(columns)
-    return bool((slopes**2 > bar * variance).any())
+    bar = _LEAST_CHI_SQUARE + np.log(cut_count) / 2 + 2 * math.log(columns)
+    return np.asarray((slopes**2 > bar * variance).any(axis=0))
