@@ -1,4 +1,4 @@
-"""The time to score one dict with a model of 20 features, beside the plain path and LightGBM."""
+"""The time to score one row or a few with a model of 20 features, beside LightGBM."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -7,16 +7,20 @@ from typing import Any
 import big_table
 import lightgbm
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 from common import print_head, print_row
 
 import bmfi
+from bmfi.sklearn import BMFIClassifier
 
 TRAINING_ROWS, NEW_ROWS, RUNS = 50_000, 2000, 5
 FORMULAS = [[0, 0], ["-0.5 * x11", "0.1 * x11 - 2"]]
 
 
 def microseconds(score: Callable[[Any], object], rows: Sequence[Any]) -> float:
-    """CPU time for a row, in the best of several runs."""
+    """CPU time for a call, in the best of several runs."""
     times = []
     for _ in range(RUNS):
         started = time.process_time()
@@ -49,12 +53,24 @@ def main() -> None:
         "With points": (trained(points=(600, 50, 20)), new),
         f"With {len(interacting.interactions)} interactions": (interacting, new),
         "With formulas": (model.with_stakes(bmfi.BenefitMatrix.of(FORMULAS, data.classes)), new),
-        "A list of one dict, by the plain path": (model, [[row] for row in new[:100]]),
     }
-    print_head("Job", "Features", "Microseconds a row")
+    for size in (1, 5):
+        lists = [new[start : start + size] for start in range(0, 200 * size, size)]
+        jobs[f"A list of dicts, {size} long"] = model, lists
+        jobs[f"A polars frame, {size} long"] = model, list(map(pl.DataFrame, lists))
+        jobs[f"A pandas frame, {size} long"] = model, list(map(pd.DataFrame, lists))
+    jobs["An Arrow table, 5 long, by the general way"] = (
+        model,
+        list(map(pa.Table.from_pylist, lists)),
+    )
+    print_head("Job", "Features", "Microseconds a call")
     for title, (scorer, rows) in jobs.items():
         took = microseconds(lambda row, m=scorer: bmfi.predict(m, row).predictions, rows)
         print_row(title, len(scorer.features), f"{took:.0f}")
+    frame = table.to_pandas()
+    classifier = BMFIClassifier(bins=bins).fit(frame.drop(columns="class"), frame["class"])
+    took = microseconds(classifier.predict_proba, list(map(pd.DataFrame, lists)))
+    print_row("`predict_proba`, a pandas frame, 5 long", len(model.features), f"{took:.0f}")
     array = np.column_stack([column.values for column in data.features]).astype(float)
     trees = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(array, data.y))
     took = microseconds(lambda row: trees.predict(row, num_threads=1), array[:NEW_ROWS, None])

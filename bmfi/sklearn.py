@@ -53,12 +53,14 @@ from bmfi.core.findings import settled
 from bmfi.core.messages import listed, warn
 from bmfi.core.options import COLUMNS, check_names, signature_with
 from bmfi.core.table import Column
+from bmfi.feed.quick import decide_quickly
 from bmfi.feed.reading import known_classes
 from bmfi.learn.train import train
 from bmfi.stakes.given_matrix import named_classes, with_class_names
 from bmfi.stakes.matrix import BenefitMatrix
 from bmfi.stakes.rule import Decisions, of_chosen
 from bmfi.tables.arrow_arrays import label_of
+from bmfi.tables.few_rows import MOST_ROWS
 from bmfi.tables.files.input import StrPath
 from bmfi.tables.formats.frames import frame_columns
 from bmfi.tables.open import TableLike
@@ -227,11 +229,22 @@ class BMFIClassifier(ClassifierMixin, BaseEstimator):
         trust = self._roles_in(X).get("trust", ()) if self.trust else ()
         if _holds_dicts(X):
             return predict(model, X, trust=trust)
-        is_one_row = type(X) is np.ndarray and X.shape == (1, self.n_features_in_)
-        if is_one_row and X.dtype == float and not hasattr(self, "feature_names_in_"):
-            # One dict is decided many times as fast as a table of one row.
-            return predict(model, dict(zip(self._names, X[0].tolist(), strict=True)), trust=trust)
+        rows = self._by_name(X)
+        may_be_quick = not self.model_.rule.capped and (not trust or type(rows) is dict)
+        if may_be_quick and (quick := decide_quickly(model, rows, "X")) is not None:
+            return quick
         return predict(model, self._new_rows(X), trust=trust)
+
+    def _by_name(self, X: Any) -> Any:
+        """X as `decide_quickly` takes it, if its columns are sure to be the training's."""
+        if hasattr(self, "feature_names_in_"):
+            return X
+        if type(X) is not np.ndarray or X.dtype != float or X.shape[1:] != (self.n_features_in_,):
+            return None
+        if len(X) > MOST_ROWS:
+            return None
+        rows = [dict(zip(self._names, row, strict=True)) for row in X.tolist()]
+        return rows[0] if len(rows) == 1 else rows
 
     def _new_rows(self, X: Any) -> TableLike:
         """Columns are matched by name if both sides have names, and otherwise by position."""

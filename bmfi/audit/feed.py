@@ -7,8 +7,9 @@ file differ from training too, so each check looks for what no part of honest ro
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -130,10 +131,25 @@ class FeedCheck:
         return [watch for watch in self._watches if watch.rows >= _FEWEST_ROWS]
 
 
-def one_row_finding(odd: Iterable[Familiar], empty: Collection[str]) -> Finding:
-    """What `FeedCheck` says of a row with known labels, for the quick path that needs no table."""
-    causes = ((one.name, "is empty" if one.name in empty else _out_of_range(one)) for one in odd)
-    return _unfamiliar_finding(1, 1, (f"{quoted(name)} {cause} in 1 row" for name, cause in causes))
+def may_look_broken(kind: Kind, record: ColumnRecord, values: Sequence[Any]) -> bool:
+    """False if `FeedCheck` is sure to find nothing in a column whose values are all familiar.
+
+    This spares a few rows the cost of that check. Each verdict of a watch needs a condition here.
+    """
+    if len(values) < _FEWEST_ROWS:
+        return False
+    known = [value for value in values if value is not None and value == value]
+    if len(values) - len(known) >= min((record.missing or 0) + _MORE_EMPTY, 1) * len(values):
+        return True
+    if kind == "nominal":
+        return False
+    if min(known) == max(known) and _PLACEHOLDER.fullmatch(value_text(known[0])):
+        return True
+    sizes = sorted([abs(v) for v in known if v and math.isfinite(v) and v not in record.codes])
+    if kind == "date" or len(sizes) < _FEWEST_ROWS:
+        return False
+    median, trained = sizes[(len(sizes) - 1) // 2], record.sizes
+    return trained is None or not trained.very_low <= median <= trained.very_high
 
 
 def _out_of_range(familiar: Familiar) -> str:

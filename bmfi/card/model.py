@@ -235,7 +235,7 @@ class Model:
     def vote_sums(self, table: Table) -> np.ndarray:
         """The base vote and every term's votes, added up: (rows, candidates)."""
         if self.points is not None:
-            return self._sums_of_points(self.total_points(table))
+            return self.sums_of_points(self.total_points(table))
         table = self.card.with_derived(table)
         sums = np.tile(self.shifted_base, (len(table), 1))
         for term in self.terms:
@@ -251,7 +251,7 @@ class Model:
             totals += self.points.points_of(term.votes[:, self.important_class])[term.slots(table)]
         return totals
 
-    def _sums_of_points(self, totals: np.ndarray) -> np.ndarray:
+    def sums_of_points(self, totals: np.ndarray) -> np.ndarray:
         """Whole numbers add up exactly, so rows with equal totals get equal probabilities."""
         assert self.points is not None
         sums = np.tile(self.shifted_base, (len(totals), 1))
@@ -261,7 +261,7 @@ class Model:
 
     def scored(self, table: Table) -> Scored:
         totals = None if self.points is None else self.total_points(table)
-        sums = self.vote_sums(table) if totals is None else self._sums_of_points(totals)
+        sums = self.vote_sums(table) if totals is None else self.sums_of_points(totals)
         return Scored(*self.card.voting.scores(sums, self.matrix, table), totals)
 
     def scores(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:

@@ -15,7 +15,7 @@ from bmfi.core.findings import log_findings, settled
 from bmfi.core.messages import option, warn
 from bmfi.core.table import Column, Table, row_blocks
 from bmfi.core.text.spelling import Spelling
-from bmfi.feed.one_row import decide_quickly
+from bmfi.feed.quick import decide_quickly
 from bmfi.feed.reading import batches_for, trusted_in
 from bmfi.stakes.allocation import Allocation
 from bmfi.stakes.rule import DecisionRule, Decisions
@@ -180,10 +180,11 @@ def predict(
     Columns are matched by name, and no class is needed. Any limits and budgets apply to the rows
     of this one call. A column that looks broken is refused, unless `trust` names it.
     """
-    quick = decide_quickly(model, data) if type(data) is dict and spelling is None else None
-    if quick is not None:
-        return quick
-    if isinstance(data, Dataset):
+    # Trust changes nothing for one row. For more, the general way checks the names in it.
+    may_be_quick = spelling is None and (not trust or type(data) is dict)
+    if may_be_quick and (quick := decide_quickly(model, data)) is not None:
+        decisions = quick
+    elif isinstance(data, Dataset):
         check = FeedCheck.of(model, (*data.trusted, *trusted_in(data.header, model, trust)))
         check.spellings.update(data.spellings)
         table = data.table_with(model.settings.per)
