@@ -57,12 +57,7 @@ class PlainReader:
             raise NotPlain from None
 
     def columns(self, cells: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
-        """The same for several rows. How a column of mixed types is read depends on all of it."""
-        for column in cells.values():
-            if len(column) > 1 and len({*map(type, column)}) > 1:
-                types = {type(value) for value in column if not _is_none(value)}
-                if len(types) > 1 and not (types == {int, float} and _are_small(column)):
-                    raise NotPlain
+        """The same for whole columns."""
         try:
             return {name: [read(name, v) for v in cells[name]] for name, read in self._readers}
         except (OverflowError, ValueError):
@@ -114,7 +109,7 @@ class PlainReader:
             return None
         elif type(value) in _BOOLEAN_TYPES:
             text = "true" if value else "false"
-        elif type(value) in _WHOLE_NUMBER_TYPES:
+        elif type(value) in _WHOLE_NUMBER_TYPES and abs(value) < _LARGEST_WHOLE_NUMBER:
             text = str(value)
         elif type(value) is float and value.is_integer() and abs(value) < _LARGEST_WHOLE_NUMBER:
             text = str(int(value))
@@ -132,8 +127,3 @@ def _is_none(value: Any) -> bool:
     if type(value) is float:
         return math.isnan(value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def _are_small(values: Sequence[Any]) -> bool:
-    """Whether the whole numbers among the values keep all their digits as floats."""
-    return all(abs(value) < _LARGEST_WHOLE_NUMBER for value in values if type(value) is int)

@@ -11,7 +11,7 @@ gives the same result for one walk over many intervals.
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -189,8 +189,9 @@ def _walk(table: np.ndarray, leaders: _Leaders, rules: _Rules, places: list[int]
     sf, sb, hc, slack, class_count, action_count = rules
     width, count = table.shape
     # Plain Python reads single numbers much faster through a memoryview than from an array.
-    sums = cast(Any, table.T.flatten().data)
-    frequent_class, best_action, top_vote, confidence = (one.data for one in leaders)
+    sums = table.T.flatten().data
+    views: list[Any] = [one.data for one in leaders]
+    frequent_class, best_action, top_vote, confidence = views
     following, previous = np.arange(1, count + 1).data, np.arange(-1, count).data
     alive = bytearray([True]) * count
 
