@@ -20,18 +20,32 @@ def point_intervals(
         distinct = distinct[~np.isnan(distinct)]
         return distinct, class_counts(place, len(distinct) + 1, y, class_count, weights)
     # Sorting each class's values and merging the runs is several times as fast as one argsort.
-    by_class = [np.sort(values.compress(y == k)) for k in range(class_count)]
+    by_class, repeats = zip(
+        *(_tally(values.compress(y == k)) for k in range(class_count)), strict=True
+    )
     runs = np.concatenate(by_class)
     order = np.argsort(runs, kind="stable")
     classes = np.repeat(np.arange(class_count, dtype=np.int8), list(map(len, by_class))).take(order)
     ordered = runs.take(order)
-    known_count = np.searchsorted(ordered, np.nan)  # Missing values sort last.
-    is_new = np.ones(len(values), bool)
-    is_new[1:] = ordered[1:] != ordered[:-1]
-    is_new[known_count + 1 :] = False
-    distinct = ordered[:known_count].compress(is_new[:known_count])
-    place = is_new.cumsum() - 1
-    return distinct, class_counts(place, len(distinct) + 1, classes, class_count, weights)
+    is_new = _is_new(ordered)
+    distinct = ordered.compress(is_new & ~np.isnan(ordered))
+    place, row_counts = is_new.cumsum() - 1, np.concatenate(repeats).take(order)
+    return distinct, class_counts(place, len(distinct) + 1, classes, class_count, row_counts)
+
+
+def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order, and how often each occurs. This sorts `values` in place."""
+    values.sort()
+    firsts = np.flatnonzero(_is_new(values))
+    return values.take(firsts), np.diff(firsts, append=len(values))
+
+
+def _is_new(ordered: np.ndarray) -> np.ndarray:
+    """Whether each value differs from the last. Missing values sort last, and count as one."""
+    is_new = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    is_new[np.searchsorted(ordered, np.nan) + 1 :] = False
+    return is_new
 
 
 def midpoint(low: float, high: float) -> float:

@@ -93,11 +93,12 @@ def test_sweeps_give_the_intervals_of_plain_walks(class_count, rules, monkeypatc
         terms = published.published_features(data, matrix, method, rules)
         return [term.binning.cuts for term in terms]
 
+    no_ends = np.zeros(len(x), np.intp)
     for method in ("vm1", "vm2"):
         plain = cuts(method, np.inf)
         assert cuts(method, 0) == cuts(method, 40) == plain
         with monkeypatch.context() as without_walkers:
-            without_walkers.setattr(merge_rules, "_PATIENCE", -1)
+            without_walkers.setattr(merge_rules._Sweep, "_ends_of_short_runs", lambda *_: no_ends)
             assert cuts(method, 40) == plain
 
 

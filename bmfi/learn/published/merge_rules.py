@@ -18,7 +18,6 @@ import numpy as np
 TIE = 1e-11  # Sums that differ by this share of their size are equal but for rounding.
 # Plain Python is faster than a sweep if only this many intervals, and this share, can grow.
 SWEEP_ABOVE, SWEEP_ABOVE_SHARE = 500, 0.02
-_PATIENCE = 16  # After this many steps in which no walker stops, only long runs are left.
 _FIRST_STRETCH, _LONGEST_STRETCH = 128, 8192
 _NONE = np.int16(-1)  # No class or action matches this.
 
@@ -111,11 +110,14 @@ class _Sweep:
 
     def starts(self) -> np.ndarray:
         """The intervals that are left after the walk."""
-        ends, is_start = self._ends_of_short_runs().data, bytearray(self._count)
-        start = 0
+        ends, is_start = np.zeros(self._count, np.intp).data, bytearray(self._count)
+        distance, runs, start = 1 + math.isqrt(self._count) // 2, 0, 0
         while start < self._count:
             is_start[start] = True
-            start = ends[start] or self._end_of_run(start)
+            start, runs = ends[start] or self._end_of_run(start), runs + 1
+            # Often a few long runs are all there is. This many have cost what the walkers will.
+            if runs == distance:
+                ends = self._ends_of_short_runs(start, distance).data
         return np.flatnonzero(is_start)
 
     def _rules_met(
@@ -129,24 +131,19 @@ class _Sweep:
         takes_two &= left.confidence > self._confidence_for_hc[middle]
         return takes_one, takes_two & ~takes_one
 
-    def _ends_of_short_runs(self) -> np.ndarray:
+    def _ends_of_short_runs(self, start: int, distance: int) -> np.ndarray:
         """Where the interval at each place stops growing, or 0 where that was not found.
 
-        Many walkers set out at even distances and step together. One that starts at a wrong
-        place soon stops where the true walk does, and follows it from there. Each goes somewhat
-        past the next one's start, to cover the part before that happens.
+        Many walkers set out from `start` on, a `distance` apart, and step together. One that
+        starts at a wrong place soon stops where the true walk does, and follows it from there. Each
+        goes somewhat past the next one's start, to cover the part before that happens.
         """
         sums, ends = self._sums, np.zeros(self._count + 1, np.intp)
-        distance = 1 + math.isqrt(self._count) // 2
-        left = np.arange(0, self._count, distance)
+        left = np.arange(start, self._count, distance)
         left_sums, middle = sums.take(left, axis=1), left + 1
-        steps_without_an_end = 0
         for _ in range(distance + distance // 4):
             takes_one, takes_two = self._rules_met(self._rules.leaders(left_sums), middle)
             stopped = np.flatnonzero(~(takes_one | takes_two))
-            steps_without_an_end = 0 if len(stopped) else steps_without_an_end + 1
-            if steps_without_an_end > _PATIENCE:
-                break
             ends[left[stopped]] = middle[stopped]
             left[stopped], left_sums[:, stopped] = middle[stopped], 0
             left_sums += sums.take(middle, axis=1, mode="clip")
