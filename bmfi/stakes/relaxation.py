@@ -95,11 +95,14 @@ def best_and_doubt(problem: Problem, prices: Prices) -> tuple[np.ndarray, np.nda
     """Each row's best choice at these prices, and its doubt: 0 for a tie, and else below 0."""
     best, doubt = problem.nothing_given(), np.empty(len(problem.gains), np.float32)
     for part in parts_of(problem):
-        net = prices.net_gains(problem.take(part))
-        column = net.argmax(axis=1)
+        # One column at a time, since numpy is slow along a short row.
+        top, *others = prices.net_gains(problem.take(part)).T
+        column, second = np.zeros(len(top), np.int16), np.full(len(top), -np.inf)
+        for position, net in enumerate(others, 1):
+            column[net > top] = position
+            top, second = np.maximum(top, net), np.maximum(second, np.minimum(top, net))
         best[part] = np.where(column == len(problem.slots), FALLBACK, column)
-        net.sort(axis=1)
-        doubt[part] = (net[:, -2] - net[:, -1]) / problem.largest_gain
+        doubt[part] = (second - top) / problem.largest_gain
     return best, doubt
 
 
@@ -127,7 +130,8 @@ def relax_one_action(problem: Problem) -> Relaxation:
         return _relaxation(problem, over, slot_price, 0.0, np.zeros(0, int))
 
     def totals(rows: np.ndarray) -> tuple[float, float]:
-        return gains[rows].sum(), spend[rows].sum()
+        places = np.flatnonzero(rows)  # Indexing by a scattered mask is several times as slow.
+        return gains.take(places).sum(), spend.take(places).sum()
 
     within, _ = _best_rows(np.where(spend == 0, gains, 0), slots)
     (gain_over, spent_over), (gain_within, spent_within) = totals(over), totals(within)
