@@ -13,7 +13,7 @@ import big_table
 from common import BMFI, compile_package, print_head, print_row, scratch, timed
 
 import bmfi
-from bmfi.audit.correlated import correlated_findings
+from bmfi.audit.correlated import correlated_findings, rows_to_correlate
 from bmfi.audit.rare_labels import without_rare_labels
 from bmfi.audit.table import audit_of
 from bmfi.audit.training_rows import row_sketch
@@ -34,7 +34,7 @@ def process_seconds(*words: object) -> float:
 
 def check_seconds(data: bmfi.Dataset) -> float:
     started = time.process_time()
-    correlated_findings(data, audit_of(data).hashes)
+    correlated_findings(data, rows_to_correlate(audit_of(data).hashes))
     for _ in range(2):
         without_rare_labels(data, {})
     row_sketch(data, data.feature_names)

@@ -17,6 +17,9 @@ def main() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and little garbage, so looking for it often only slows the start.
     gc.set_threshold(50_000)
+    # glibc hands large blocks back to the system, and faults their pages in again, until it has
+    # once freed a larger one. Blocks of rows come and go all the time, so it gets one now.
+    bytes(8 << 20)
     _unwind_on_signals()
     _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):

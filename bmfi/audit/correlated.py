@@ -16,20 +16,24 @@ _SAMPLE_ROWS = 3000
 _MOST_COLUMNS = 500  # The work grows with the square of their number.
 
 
+def rows_to_correlate(hashes: np.ndarray) -> np.ndarray:
+    """All the rows of a short table and a sample of a long one, by their `hashes`."""
+    return rows_by_hash(hashes, _SAMPLE_ROWS)
+
+
 def correlated_findings(
-    data: Dataset, hashes: np.ndarray, in_use: Collection[str] | None = None
+    data: Dataset, rows: np.ndarray, in_use: Collection[str] | None = None
 ) -> list[Finding]:
     """One finding for each set of numeric features that are linked by a high rank correlation.
 
-    With `in_use`, a pair counts only if it holds one of those features. `hashes` are those of the
-    rows, by which a long table is sampled.
+    With `in_use`, a pair counts only if it holds one of those features.
     """
     columns = [c for c in data.features if c.kind != "nominal" and c.name not in data.trusted]
     columns.sort(key=lambda column: (in_use is not None and column.name not in in_use, column.name))
     names = [column.name for column in columns[:_MOST_COLUMNS]]
     if len(names) < 2 or len(data) < _FEWEST_ROWS:
         return []
-    sample = data.table.only(names).take(rows_by_hash(hashes, _SAMPLE_ROWS))
+    sample = data.table.only(names).take(rows)
     ranks = np.array([_standard_ranks(column) for column in sample.columns])
     counted = sum(in_use is None or name in in_use for name in names)  # Those in use come first.
     correlations = np.zeros((len(names), len(names)))

@@ -12,6 +12,7 @@ from bmfi.core.content import row_hashes
 from bmfi.core.findings import Finding
 from bmfi.core.messages import quoted
 from bmfi.core.table import Column
+from bmfi.core.threads import for_columns
 
 _DISTINCT_SHARE = 0.9
 _FEWEST_ROWS = 8
@@ -192,14 +193,14 @@ def find_groups(
     out most columns without a pass over them.
     """
     looks = {column: look for column in columns if (look := _look(column)) != Look.CATEGORY}
-    if sample is not None:
-        y = target.values[sample]
-        looks = {
-            column: look
-            for column, look in looks.items()
-            if look <= Look.ID or _might_group(column.take(sample).values, y)
-        }
-    found = [g for column, look in looks.items() if (g := _grouping(column, look, target))]
+
+    def grouping_by(column: Column) -> Grouping | None:
+        is_screened = sample is not None and looks[column] > Look.ID
+        if is_screened and not _might_group(column.values[sample], target.values[sample]):
+            return None
+        return _grouping(column, looks[column], target)
+
+    found = list(filter(None, for_columns(grouping_by, looks, len(hashes))))
     found.sort(
         key=lambda g: (
             g.look,
@@ -272,7 +273,11 @@ def _grouping(column: Column, look: Look, target: Column) -> Grouping | None:
         # class, as the subjects of a small study do.
         has_few_values = len(sizes) / share_checked < 2 * np.sqrt(row_count)
         least_kappa = _LEAST_KAPPA_IF_FEW if has_few_values else _LEAST_KAPPA
-    kappa, z = _agreement(group, target.values[rows], sizes, is_scale)
+    y = target.values[rows]
+    kappa, z = _agreement(group, y, sizes, is_scale=False)
+    # What rows agree beyond their neighbours on a scale is never more, and takes longer to find.
+    if is_scale and kappa >= least_kappa:
+        kappa, z = _agreement(group, y, sizes, is_scale=True)
     if z < _LEAST_Z or kappa < least_kappa:
         return None
     return Grouping(column, look, rows_each, kappa, consecutive)
@@ -337,12 +342,14 @@ def _agreement(
     On a scale, rows with the same value agree because the value matters, but then so do rows with
     the next value. Only what they agree beyond those counts.
     """
-    class_count = int(y.max()) + 1
+    class_count, repeated = int(y.max()) + 1, sizes > 1
+    if not is_scale:  # A row that is alone with its value then has no say.
+        in_company = np.flatnonzero(repeated[group])
+        group, y = group[in_company], y[in_company]
     cells, counts = np.unique(group * class_count + y, return_counts=True)
     cell_group, cell_class = np.divmod(cells, class_count)
-    repeated = sizes > 1
     pairs = (sizes * (sizes - 1.0))[repeated]
-    within = np.bincount(cell_group, counts * (counts - 1.0))[repeated] / pairs
+    within = np.bincount(cell_group, counts * (counts - 1.0), len(sizes))[repeated] / pairs
     class_shares = np.bincount(cell_class, counts * repeated[cell_group]) / sizes[repeated].sum()
     chance = float((class_shares**2).sum())
     weights = sizes[repeated] / sizes[repeated].sum()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bmfi.audit.correlated import correlated_findings
+from bmfi.audit.correlated import correlated_findings, rows_to_correlate
 from bmfi.audit.drift import order_finding
 from bmfi.audit.special_codes import likely_codes, special_finding
 from bmfi.audit.table import audit_of
@@ -70,7 +70,7 @@ def inspect(data: Dataset, special: Mapping[str, Sequence[float]]) -> Inspection
     known_codes = for_numeric_features("special", special, data, False)
     audit = audit_of(data, in_use=known_codes)
     mended = audit.data
-    findings = [*mended.findings, *correlated_findings(mended, audit.hashes)]
+    findings = [*mended.findings, *correlated_findings(mended, rows_to_correlate(audit.hashes))]
     columns = [
         ColumnSummary(column.name, "nominal", column.missing_share, column.distinct, None)
         for column in data.left_out

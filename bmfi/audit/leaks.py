@@ -18,6 +18,7 @@ from bmfi.core.dataset import Dataset
 from bmfi.core.findings import Finding
 from bmfi.core.messages import counted, listed, quoted
 from bmfi.core.table import Column, class_counts
+from bmfi.core.threads import for_columns
 
 # Labels restate the class if they leave at most this share of the errors. A copy of the class may
 # have a few slips, whereas one of several labels is often nearly pure in an honest table.
@@ -99,7 +100,11 @@ def find_leaks(
     size = min(max(_SAMPLE_CELLS // work_for_a_row, _LEAST_SAMPLE), _MOST_SAMPLE)
     rows, weights = sample_by_class(hashes, y, max(size // class_count, 30))
     samples, sampled_y = [column.take(rows) for column in columns], y[rows]
-    sampled = [_errors(one, sampled_y, weights, class_count, rows_repeat) for one in samples]
+
+    def errors_in(sample: Column) -> _Errors:
+        return _errors(sample, sampled_y, weights, class_count, rows_repeat)
+
+    sampled = list(for_columns(errors_in, samples, len(rows)))
     filled = {
         column: found
         for column, sample in zip(columns, samples, strict=True)

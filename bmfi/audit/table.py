@@ -162,7 +162,7 @@ def _varies_in_more_than(rows: float, column: Column) -> bool:
         return False
     values = column.values
     # A value that all but so many rows have is the median of any twice as many, and one.
-    usual = np.sort(values[: 2 * int(rows) + 1])[int(rows)]
+    usual = np.sort(values[: 2 * int(rows) + 1].astype(float))[int(rows)]
     # Most columns show that they vary in their first rows, which spares a pass over them.
     parts = (values[: int(3 * rows) + 1], values)
     return any(np.count_nonzero(part != usual) > rows for part in parts)

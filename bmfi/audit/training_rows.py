@@ -10,6 +10,7 @@ time.
 import math
 import zlib
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from bmfi.core.dataset import Dataset
 from bmfi.core.findings import Finding
 from bmfi.core.messages import quoted
 from bmfi.core.names import Names
-from bmfi.core.table import Column, class_counts
+from bmfi.core.table import Column, class_counts, row_blocks
 
 _MANY, _SOME = 0.2, 0.02  # These are shares of the scored rows, beyond those of chance.
 _STANDARD_ERRORS = 3.3
@@ -98,20 +99,25 @@ def _hashes(data: Dataset, names: Sequence[str]) -> np.ndarray:
 
     Saved sketches rest on it, so it must stay as it is.
     """
+    checksums = cache(_checksums)  # Each block of a column's rows has the same labels.
 
     def portable(column: Column) -> Column:
         if column.kind == "nominal":
-            texts = [label.casefold().encode("utf-8", "replace") for label in column.labels]
-            values = np.array([*map(zlib.crc32, texts), -1])[column.values]
-        else:
-            with np.errstate(over="ignore"):
-                numbers = column.values.astype(np.float32)
-            numbers += 0  # This turns -0 into 0.
-            values = numbers.view(np.int32)
-            values[np.isnan(numbers)] = -1
+            return Column("", "nominal", checksums(column.labels).take(column.values))
+        with np.errstate(over="ignore"):
+            numbers = column.values.astype(np.float32)
+        numbers += 0  # This turns -0 into 0.
+        values = numbers.view(np.int32)
+        values[np.isnan(numbers)] = -1
         return Column("", "nominal", values)
 
-    return row_hashes(map(portable, [*(data.table[n] for n in names), data.target]), len(data))
+    return row_hashes([*(data.table[n] for n in names), data.target], len(data), portable)
+
+
+def _checksums(labels: Sequence[str]) -> np.ndarray:
+    """A number for each label, and a last one for a missing value."""
+    texts = (label.casefold().encode("utf-8", "replace") for label in labels)
+    return np.array([*map(zlib.crc32, texts), -1])
 
 
 def _distinct_and_chance(hashes: np.ndarray, groups: Column | None) -> tuple[np.ndarray, float]:
@@ -123,14 +129,21 @@ def _distinct_and_chance(hashes: np.ndarray, groups: Column | None) -> tuple[np.
     if groups is not None:
         in_group = combined(hashes, groups.values.astype(np.uint64))
         hashes = hashes[np.unique(in_group, return_index=True)[1]]
-    distinct, counts = np.unique(hashes, return_counts=True)
-    return distinct, 1 - int(np.count_nonzero(counts == 1)) / len(hashes)
+    ordered = np.sort(hashes)
+    is_edge = np.ones(len(ordered) + 1, bool)  # These are the edges between runs of equal hashes.
+    is_edge[1:-1] = ordered[1:] != ordered[:-1]
+    alone = int(np.count_nonzero(is_edge[1:] & is_edge[:-1]))
+    return ordered[is_edge[1:]], 1 - alone / len(ordered)
 
 
 def _signed_counts(hashes: np.ndarray, size: int) -> np.ndarray:
     """For each bucket, its rows with a plus less those with a minus."""
-    buckets = ((hashes >> np.uint64(24)) & np.uint64(2**36 - 1)) % np.uint64(size)
-    return np.bincount(buckets.astype(np.intp), (hashes >> np.uint64(63)) * 2.0 - 1, size)
+    sums = np.zeros(size)
+    for part in row_blocks(len(hashes)):
+        some = hashes[part]
+        buckets = ((some >> np.uint64(24)) & np.uint64(2**36 - 1)) % np.uint64(size)
+        sums += np.bincount(buckets.astype(np.intp), (some >> np.uint64(63)) * 2.0 - 1, size)
+    return sums
 
 
 def _has_training_counts(model: Model, test: Dataset) -> bool:

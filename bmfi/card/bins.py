@@ -12,7 +12,7 @@ import numpy as np
 from bmfi.core.errors import DataError
 from bmfi.core.messages import quoted
 from bmfi.core.names import Names
-from bmfi.core.table import Column, Kind, class_counts, code_type, row_blocks
+from bmfi.core.table import Column, Kind, class_counts, code_type, looked_up, row_blocks
 from bmfi.core.text.dates import spell_date
 
 OTHER = "other"  # The name of the group that holds a feature's rare or unlisted labels.
@@ -255,7 +255,7 @@ class Binning:
             lookup = np.append(
                 np.where(positions < 0, self.missing_slot, positions), self.missing_slot
             )
-            return lookup.astype(code_type(self.slot_count))[column.values]
+            return looked_up(lookup.astype(code_type(self.slot_count)), column.values)
         slots = self._ranges(column.values)
         for slot, code in enumerate(self.special, self.interval_count):
             slots[column.values == code] = slot

@@ -1,32 +1,46 @@
 """Telling rows apart, and sampling them, by what they hold and not by where they stand."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from bmfi.core.packed import Sparse, sparse_values
+from bmfi.core.packed import sparse_values
 from bmfi.core.table import Column, Kind, code_counts, row_blocks
+from bmfi.core.threads import in_parallel
 
-_ROWS_IN_CACHE = 1 << 15
+_ROWS_IN_CACHE = 1 << 16
 _HALF = np.uint64(32)
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing uses this: 2**64 over the golden ratio.
 
 
-def row_hashes(columns: Iterable[Column], rows: int) -> np.ndarray:
-    """A 64-bit number for each row. Rows with equal values in `columns` get the same one."""
-    hashes, blocks = np.zeros(rows, np.uint64), row_blocks(rows, _ROWS_IN_CACHE)
+def row_hashes(
+    columns: Iterable[Column], rows: int, as_hashed: Callable[[Column], Column] | None = None
+) -> np.ndarray:
+    """A 64-bit number for each row. Rows with equal values in `columns` get the same one.
+
+    `as_hashed` gives some rows of a column in the form that is to count.
+    """
+    if rows <= _ROWS_IN_CACHE:
+        return _block_hashes(map(as_hashed, columns) if as_hashed else columns, rows)
+    hashes, whole = np.empty(rows, np.uint64), list(columns)
+
+    def fill(part: slice) -> None:
+        some = (column.take(part) for column in whole)
+        hashes[part] = row_hashes(some, part.stop - part.start, as_hashed)
+
+    list(in_parallel(fill, row_blocks(rows, _ROWS_IN_CACHE)))
+    return hashes
+
+
+def _block_hashes(columns: Iterable[Column], rows: int) -> np.ndarray:
+    hashes = np.zeros(rows, np.uint64)
     for column in columns:
-        if stored := sparse_values(column):
-            _add_sparse(hashes, stored, column.kind)
-            _stir(hashes)
-            continue
-        values = column.values  # A packed column unpacks its values each time it is asked.
-        for part in blocks:
-            some = hashes[part]
-            some += _bits(values[part], column.kind)
-            _stir(some)
-    for part in blocks:
-        _stir(hashes[part])
+        if (stored := sparse_values(column)) and stored.default == 0:
+            hashes[stored.rows] += _bits(stored.present, column.kind)
+        else:
+            hashes += _bits(column.values, column.kind)
+        _stir(hashes)
+    _stir(hashes)
     return hashes
 
 
@@ -34,13 +48,6 @@ def _bits(values: np.ndarray, kind: Kind) -> np.ndarray:
     if kind == "nominal":
         return values.astype(np.uint64)
     return (values + 0.0).view(np.uint64)  # Adding 0 turns -0 into 0.
-
-
-def _add_sparse(hashes: np.ndarray, values: Sparse, kind: Kind) -> None:
-    if values.default == 0:
-        hashes[values.rows] += _bits(values.present, kind)
-    else:
-        hashes += _bits(values.unpacked(), kind)
 
 
 def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from bmfi.core.table import Column, Kind
+from bmfi.core.table import Column, Kind, looked_up
 
 MOST_ROWS_COPIED = 1_000_000  # A larger selection from values on disk stays on disk.
 _CELLS_AT_ONCE = 1 << 18
@@ -106,6 +106,10 @@ class Sparse:
     def take(self, rows: np.ndarray | slice) -> "Sparse":
         if isinstance(rows, slice) and rows == slice(0, self.length):
             return self
+        if isinstance(rows, slice) and (part := range(self.length)[rows]).step == 1:
+            inside = (self.rows >= part.start) & (self.rows < part.stop)
+            within = self.rows[inside] - part.start
+            return Sparse(len(part), within, self.present[inside], self.default)
         values = self.unpacked()[rows]
         differing = np.flatnonzero(values != self.default).astype(np.int32)
         return Sparse(len(values), differing, values[differing], self.default)
@@ -174,7 +178,7 @@ class Coded:
     distinct: np.ndarray
 
     def unpacked(self) -> np.ndarray:
-        return self.distinct[self.codes]
+        return looked_up(self.distinct, self.codes)
 
     def take(self, rows: np.ndarray | slice) -> "Coded":
         return Coded(self.codes[rows], self.distinct)

@@ -26,11 +26,19 @@ def row_blocks(rows: int, size: int = 1 << 16) -> list[slice]:
 
 def code_counts(codes: np.ndarray, count: int = 0) -> np.ndarray:
     """How often each code from 0 occurs, for at least `count` codes."""
-    counts = np.zeros(max(count, int(codes.max(initial=-1)) + 1), np.intp)
-    for part in row_blocks(len(codes), 1 << 20):
-        some = codes[part]
-        counts += np.bincount(some[some >= 0], minlength=len(counts))
-    return counts
+    size = 1 + max(count, int(codes.max(initial=-1)) + 1)  # The first place is for the code -1.
+    counts = np.zeros(size, np.intp)
+    for part in row_blocks(len(codes), max(size, 1 << 16)):
+        counts += np.bincount(np.add(codes[part], 1, dtype=np.intp), minlength=size)
+    return counts[1:]
+
+
+def looked_up(lookup: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The same as `lookup[codes]`, which for narrow codes takes over twice as long."""
+    found = np.empty(len(codes), lookup.dtype)
+    for part in row_blocks(len(codes)):
+        found[part] = lookup.take(codes[part])
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +95,10 @@ class Column:
         return type(self)(self.name, self.kind, values, self.labels)
 
     def label_counts(self) -> np.ndarray:
+        return self._label_counts.copy()
+
+    @cached_property
+    def _label_counts(self) -> np.ndarray:
         return code_counts(self.values, len(self.labels))
 
     def first_row_with(self, codes: Sequence[int]) -> int:
@@ -97,7 +109,7 @@ class Column:
 
     def looked_up(self, lookup: np.ndarray) -> np.ndarray:
         """Each row's entry in `lookup`, which has one for each label and a last one for missing."""
-        return lookup[self.values]
+        return looked_up(lookup, self.values)
 
     def renamed(self, texts: Sequence[str | None]) -> Self:
         """With `texts` for labels, one for one. Equal texts merge, and None becomes missing."""

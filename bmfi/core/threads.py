@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import TypeVar
 
 _THREADS = 2
+_ROWS_WORTH_THREADS = 8000
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -27,3 +28,10 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Ite
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def for_columns(
+    work: Callable[[_Item], _Result], columns: Iterable[_Item], rows: int
+) -> Iterator[_Result]:
+    """`map` over columns of so many rows. Threads pay only if most of the time is numpy's."""
+    return in_parallel(work, columns) if rows >= _ROWS_WORTH_THREADS else map(work, columns)

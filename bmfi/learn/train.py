@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bmfi.audit.correlated import correlated_findings
+from bmfi.audit.correlated import correlated_findings, rows_to_correlate
 from bmfi.audit.rare_labels import without_rare_labels
 from bmfi.audit.stakes import class_at_stake, matrix_findings
 from bmfi.audit.table import audited
@@ -41,20 +41,21 @@ def train(
     """Learn a model from all rows of `data`. With no matrix, right earns 1 and wrong 0."""
     data, matrix, settings = check_inputs(data, matrix, settings)
     audit = audited(data, matrix, settings)
-    data, roles = audit.data, data.roles
+    data, roles, to_correlate = audit.data, data.roles, rows_to_correlate(audit.hashes)
+    del audit  # Its hashes take as much memory as a column does.
     with ThreadPoolExecutor(1) as spare_core:
         digest = spare_core.submit(data.fingerprint)
         sample = spare_core.submit(profile_sample, data)
         model = select_and_fit(data, matrix, settings)
         sketch = spare_core.submit(row_sketch, data, list(model.card.columns))
         as_learned = without_rare_labels(data.without_weightless_rows(), settings.bins)
-        columns = spare_core.submit(records_to_keep, model, as_learned, *sample.result())
+        columns = records_to_keep(model, as_learned, *sample.result())
         profile = score_profile(model, data, sample.result())
-        correlated = correlated_findings(data, audit.hashes, model.card.used)
+        correlated = correlated_findings(data, to_correlate, model.card.used)
         return model.with_training(
             sha256=digest.result(),
             scores=profile,
-            columns=columns.result(),
+            columns=columns,
             declares_class_order=data.declares_class_order,
             findings=for_a_model([*data.findings, *model.training.findings, *correlated]),
             trusted=data.trusted,

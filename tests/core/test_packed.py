@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bmfi.core import packed
+from bmfi.core import content, packed
 from bmfi.core.content import row_hashes
 from bmfi.core.packed import PackedColumn, Sparse, sparse_values
 from bmfi.core.table import Column, Table
@@ -51,9 +51,15 @@ def test_a_table_takes_the_same_rows_from_sparse_columns(monkeypatch, cells_at_o
         np.testing.assert_array_equal(got.values, whole.values[rows], strict=True)
 
 
-def test_rows_hash_alike_however_they_are_stored():
+@pytest.mark.parametrize("block", [7, ROWS])
+def test_rows_hash_alike_however_they_are_stored_and_divided(monkeypatch, block):
     plain, stored = twins()
-    assert (row_hashes(stored, ROWS) == row_hashes(plain, ROWS)).all()
+    expected = row_hashes(plain, ROWS)
+    monkeypatch.setattr(content, "_ROWS_IN_CACHE", block)
+    assert (row_hashes(stored, ROWS) == expected).all()
+    shifted = [column.with_values(column.values + 1) for column in plain]
+    as_shifted = row_hashes(stored, ROWS, lambda some: some.mapped(lambda v: v + 1, some.kind))
+    assert (as_shifted == row_hashes(shifted, ROWS)).all()
 
 
 def test_a_sparse_column_is_summed_up_without_a_value_lost_or_added():

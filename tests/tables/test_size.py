@@ -151,8 +151,16 @@ def test_change_of_scale_is_refused_though_no_block_holds_both_scales(way):
 @pytest.mark.parametrize("way", WAYS)
 def test_quote_inside_a_word_does_not_hide_an_open_value(way):
     rng = random.Random(0)
-    labels = rng.choices(['5" disk', "a\nb\nc"], k=600)
+    labels = rng.choices(['5" disk', "a\nb\nc"], k=1200)
     rows = [f'1,2024-01-01,"{x}"' if "\n" in x else f"1,2024-01-01,{x}" for x in labels]
+    path = write("new.csv", "\n".join(["x,d,c", *rows]))
+    assert outcome(lambda path: streamed(path, None), path, *way)[2] == labels
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_doubled_quotes_on_a_later_line_do_not_hide_an_open_value(way):
+    labels = random.Random(0).choices(["plain", 'a\nsays "b"\nand "c" too\nd'], k=1200)
+    rows = ['1,2024-01-01,"{}"'.format(x.replace('"', '""')) for x in labels]
     path = write("new.csv", "\n".join(["x,d,c", *rows]))
     assert outcome(lambda path: streamed(path, None), path, *way)[2] == labels
 

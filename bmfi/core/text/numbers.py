@@ -74,6 +74,8 @@ def parse_number(text: str, mark: str = ".") -> float | None:
 
 def is_number(text: str) -> bool:
     """Whether `text` is a number under either decimal mark."""
+    if PLAIN.fullmatch(text):
+        return True
     if is_missing(text):
         return False
     return parse_number(text) is not None or ("," in text and parse_number(text, ",") is not None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bmfi.core.packed import Cells, sparse_values
 from bmfi.core.table import row_blocks
-from bmfi.core.threads import in_parallel
+from bmfi.core.threads import for_columns
 from bmfi.learn.fitted import tuning
 from bmfi.learn.fitted.bin import FirstTerms
 from bmfi.learn.fitted.design import Design, probabilities_of
@@ -21,7 +21,6 @@ from bmfi.learn.fitted.terms import Axes, FitTerm
 # On a large table the test would weigh every wiggle alike, and so lose sight of a weak trend.
 _MOST_PRECISION = 10.0
 _NAMES_AT_ONCE = 100
-_ROWS_WORTH_THREADS = 4000
 _LEAST_CHI_SQUARE = 4.0
 _RIDGE = 0.25  # This keeps one surprising row at the end of a column from looking like a step.
 
@@ -134,11 +133,9 @@ def promising(names: Sequence[str], rows: Rows, scores: np.ndarray) -> list[str]
     def among(part: slice) -> list[bool]:
         return [_is_promising(column.values, by_row, totals) for column in dense[part]]
 
-    # Threads pay only where most of the time goes into sorting long columns.
-    each = in_parallel if len(rows) >= _ROWS_WORTH_THREADS else map
     batches = Cells.batches([*sparse.values()], len(by_row))
     verdicts = chain(
-        *each(among, row_blocks(len(dense), _NAMES_AT_ONCE)),
+        *for_columns(among, row_blocks(len(dense), _NAMES_AT_ONCE), len(rows)),
         *(_are_promising(cells, by_row, totals) for cells in batches),
     )
     passes = dict(zip([*(column.name for column in dense), *sparse], verdicts, strict=True))

@@ -61,7 +61,9 @@ def cells_as_written(record: Record, separator: str) -> list[str]:
 
 
 def has_padded_quote(text: str, separator: str) -> bool:
-    return ' "' in text and bool(re.search(rf'(?:^|[\n{re.escape(separator)}]) ++"', text))
+    if " " not in text or ' "' not in text:  # Looking for one character is many times faster.
+        return False
+    return bool(re.search(rf'(?:^|[\n{re.escape(separator)}]) ++"', text))
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -107,15 +109,15 @@ def _closed_quotes(separator: str) -> re.Pattern[str]:
 
 def _may_end_inside_quotes(text: str, separator: str) -> bool:
     """A quick test: an open value means that the last lone quote stands at the start of a cell."""
-    if '"' not in text:
+    if (last_quote := text.rfind('"')) < 0:
         return False
-    text = text.replace('""', "")
-    last_quote = text.rfind('"')
-    if last_quote < 0:
-        return False
-    line_start = text.rfind("\n", 0, last_quote) + 1
-    before = text[line_start:last_quote]
-    return before.rstrip(" ")[-1:] in ("", separator) or before.endswith(separator)
+    # The line of the last quote mostly has a lone one, which spares a pass over the rest.
+    for start in (text.rfind("\n", 0, last_quote) + 1, 0):
+        earlier, lone_quote, _ = text[start:].replace('""', "").rpartition('"')
+        if lone_quote:
+            before = earlier.rpartition("\n")[2]
+            return before.rstrip(" ")[-1:] in ("", separator) or before.endswith(separator)
+    return False
 
 
 def whole_records(blocks: Iterable[Block], separator: str, source: str) -> Iterator[Block]:
