@@ -77,6 +77,20 @@ def speed(folder: Path, rows: int, runs: int) -> None:
         print_row(title, f"{benefit(answers, fresh):.4f}", f"{timed(command).megabytes:.0f}")
 
 
+def evaluation(folder: Path, rows: int, runs: int) -> None:
+    """Ten-fold cross-validation, beside ten times one `train` on the same table."""
+    table = big_table.write(folder / "big.csv", rows)
+    jobs = {
+        "`evaluate`": [*BMFI, "evaluate", table, *STAKES],
+        "`evaluate --jobs 1`": [*BMFI, "evaluate", table, *STAKES, "--jobs", 1],
+    }
+    one_train, *times = side_by_side([train(table, folder / "m.json"), *jobs.values()], runs)
+    print(f"{rows:,} rows; medians of {runs} runs")
+    print_head("Job", "Seconds", "Ten `train`s, s", "Share of those")
+    for title, took in zip(jobs, times, strict=True):
+        print_row(title, f"{took:.1f}", f"{10 * one_train:.1f}", f"{took / one_train / 10:.2f}")
+
+
 def growth(folder: Path) -> None:
     figures, model = [], folder / "m.json"
     for rows in (500_000, 5_000_000):
@@ -113,13 +127,15 @@ def parts(folder: Path) -> None:
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("part", choices=["speed", "growth", "parts"])
+    arguments.add_argument("part", choices=["speed", "evaluate", "growth", "parts"])
     arguments.add_argument("--rows", type=int, default=1_000_000)
     arguments.add_argument("--runs", type=int, default=5)
     given = arguments.parse_args()
     with scratch() as folder:
         if given.part == "speed":
             speed(Path(folder), given.rows, given.runs)
+        elif given.part == "evaluate":
+            evaluation(Path(folder), given.rows, given.runs)
         elif given.part == "growth":
             growth(Path(folder))
         else:

@@ -158,6 +158,8 @@ class Table:
     def take(self, rows: np.ndarray | slice) -> Self:
         if isinstance(rows, slice) and rows == slice(0, len(self)):
             return self
+        if isinstance(rows, np.ndarray) and rows.dtype == np.int32:
+            rows = rows.astype(np.intp)  # Otherwise numpy would do this again for each column.
         taken: dict[Column, Column] = {}
         for form in {type(column) for column in self.columns}:
             alike = [column for column in self.columns if type(column) is form]

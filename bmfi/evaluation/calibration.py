@@ -159,14 +159,14 @@ class _Tally:
             return float(totals @ np.logaddexp(0, log_odds) - true @ log_odds)
 
         coefficients, log_odds = np.zeros(columns.shape[1]), self._log_odds
+        least = loss(log_odds)
         for _ in range(_MOST_STEPS):
             chances = np.exp(-np.logaddexp(0, -log_odds))
             curvature = columns.T @ (columns * (totals * chances * (1 - chances))[:, None])
             step = np.linalg.lstsq(curvature, columns.T @ (true - totals * chances))[0]
-            before = loss(log_odds)
-            while loss(log_odds + columns @ step) > before + 1e-14:
+            while (reached := loss(moved := log_odds + columns @ step)) > least + 1e-14:
                 step /= 2
-            coefficients, log_odds = coefficients + step, log_odds + columns @ step
+            coefficients, log_odds, least = coefficients + step, moved, reached
             if np.abs(step).max() < 1e-7:
                 break
         return list(coefficients.tolist())

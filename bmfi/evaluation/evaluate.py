@@ -1,6 +1,7 @@
 """How much one model earns on rows that it has not seen."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -40,8 +41,9 @@ def evaluate(
     """Cross-validate on `data`, or train on it and score on the test rows of `validation`."""
     data, matrix, settings = check_inputs(data, matrix, settings)
     others = smaller_cards(settings) if sizes else {}
-    digest = data.fingerprint()
-    scorer, findings = prepared(data, matrix, settings, validation)
+    with ThreadPoolExecutor(1) as spare_core:  # It must have ended before any process is forked.
+        digest = spare_core.submit(data.fingerprint)
+        scorer, findings = prepared(data, matrix, settings, validation)
     grouping = None if validation.by is None else ByColumn.of(scorer.plan.scored, validation.by)
     if strong := tuple(dict.fromkeys(str(f.column) for f in findings if f.kind == "strong")):
         others[_WITHOUT_STRONG] = partial(_without_columns, strong)
@@ -51,7 +53,7 @@ def evaluate(
 
     run, runs = _run_model(scorer, validation.jobs, others)
     run = with_final_points(scorer, run)
-    result = evaluation_of(scorer, run.answers, digest, grouping, findings)
+    result = evaluation_of(scorer, run.answers, digest.result(), grouping, findings)
     if strong and not (weaker := runs.pop(_WITHOUT_STRONG)).error:
         earned = scorer.benefit(weaker.answers, scorer.outcome(weaker.answers))
         without = WithoutStrong(strong, earned.net_benefit_per_instance, earned.interval)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -127,31 +128,27 @@ def evaluation_of(
     predictions, outcome = Predictions.of(scorer, answers), scorer.outcome(answers)
     probabilities = predictions.probabilities
     scores = class_scores(matrix, probabilities, predictions.scores)
-    benefit = scorer.benefit(answers, outcome)
-    gain = scorer.difference(outcome, scorer.constant_outcome)
     # Cards without lines differ only from fold to fold, which says nothing about any row.
     has_lines = any(one.lines for one in answers)
-    calibration = calibration_of(scorer, probabilities, outcome, has_lines)
-    ranking = ranking_of(scorer, scores)
-    per_fold = breakdown.results_per_fold(scorer, answers, outcome, scores)
+    with ThreadPoolExecutor(1) as spare_core:
+        calibrating = spare_core.submit(calibration_of, scorer, probabilities, outcome, has_lines)
+        cutting = spare_core.submit(_cut_offs, scorer, predictions, has_lines)
+        benefit = scorer.benefit(answers, outcome)
+        gain = scorer.difference(outcome, scorer.constant_outcome)
+        confusion = breakdown.confusion_of(scorer, outcome)
+        ranking = ranking_of(scorer, scores)
+        per_fold = breakdown.results_per_fold(scorer, answers, outcome, scores)
+    calibration, (cut_offs_in, flags_high, cut_offs) = calibrating.result(), cutting.result()
     areas = [fold.auc for fold in per_fold if fold.auc is not None]
     if ranking.auc is not None and ranking.auc_interval is not None:
         widened = scorer.widened(ranking.auc_interval, ranking.auc, areas)
         ranking = replace(ranking, auc_interval=widened)
     findings = standing([*findings, *_findings_on_the_promise(scorer, benefit, calibration)])
-
-    cut_offs = cut_offs_in = None
-    flags_high = True
-    if probabilities is not None and len(matrix.classes) == 2:
-        risks, points = probabilities[..., scorer.important], predictions.points
-        cut_offs_in, cut_scores = ("probability", risks) if points is None else ("points", points)
-        flags_high = bool(risks.flat[cut_scores.argmax()] >= risks.flat[cut_scores.argmin()])
-        cut_offs = what_if.cut_offs(scorer, cut_scores, flags_high) if has_lines else ()
     votings = Counter(answer.voting for answer in answers)
     return Evaluation(
         **vars(plan.held_out),
         **vars(benefit),
-        **vars(breakdown.confusion_of(scorer, outcome)),
+        **vars(confusion),
         **vars(ranking),
         **vars(calibration),
         source=plan.scored.source,
@@ -184,6 +181,18 @@ def evaluation_of(
         settings=settings,
         predictions=predictions,
     )
+
+
+def _cut_offs(
+    scorer: Scorer, predictions: Predictions, has_lines: bool
+) -> tuple[str | None, bool, tuple[what_if.CutOffResult, ...] | None]:
+    """What a cut-off is stated in, whether it flags the rows above it, and what some would earn."""
+    if predictions.probabilities is None or len(scorer.matrix.classes) != 2:
+        return None, True, None
+    risks, points = predictions.probabilities[..., scorer.important], predictions.points
+    unit, scores = ("probability", risks) if points is None else ("points", points)
+    flags_high = bool(risks.flat[scores.argmax()] >= risks.flat[scores.argmin()])
+    return unit, flags_high, what_if.cut_offs(scorer, scores, flags_high) if has_lines else ()
 
 
 def _remarks(scorer: Scorer, ranking: Ranking) -> Iterator[str]:

@@ -150,7 +150,7 @@ class Scorer:
         first = np.asarray(per_split[0])
         whole = np.empty((self.plan.repeats, len(self.weights), *first.shape[1:]), first.dtype)
         for split, values in zip(self.plan.splits, per_split, strict=True):
-            whole[split.repeat, split.rows] = values
+            whole[split.repeat][split.rows] = values
         return whole
 
     def outcome(self, answers: Sequence[Answers]) -> Outcome:
@@ -192,7 +192,7 @@ class Scorer:
     def mean_within(self, rows: np.ndarray, amounts: np.ndarray) -> float | None:
         """The mean over some of the rows; None if they have no weight."""
         weights = self.weights[rows]
-        return _weighted_mean(amounts[:, rows], weights) if weights.any() else None
+        return _weighted_mean(amounts.take(rows, axis=1), weights) if weights.any() else None
 
     def important_rate(self, shares: np.ndarray) -> float | None:
         """The important class's part of some rows. `shares` says how far each row is among them."""
