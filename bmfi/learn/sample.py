@@ -34,25 +34,24 @@ class _Unitless:
                 counts = _whole(with_missing[1:])
             counts = np.append(counts, 0)
             return cls(column, counts, (column.kind, int(counts.max()), column.name))
-        values = column.values
-        greatest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
+        held = column.held
+        greatest = max(np.fmax.reduce(held), -np.fmin.reduce(held))
         scale = greatest if 0 < greatest < np.inf else 1.0
-        is_large = values > scale / np.pi
-        large = np.count_nonzero(is_large) if weights is None else _whole(weights @ is_large)
-        return cls(column, np.array(scale), (column.kind, int(large), column.name))
+        large = column.weight_where(lambda values: values > scale / np.pi, weights)
+        return cls(column, np.array(scale), (column.kind, int(_whole(large)), column.name))
 
     def part(self, rows: slice) -> Column:
-        values = self.column.take(rows).values  # A packed column then unpacks only these rows.
+        # A packed column unpacks only these rows, and a sparse one none.
+        return self.column.take(rows).mapped(self._without_unit, "nominal")
+
+    def _without_unit(self, values: np.ndarray) -> np.ndarray:
         if self.column.kind == "nominal":
-            return Column("", "nominal", self.scale.take(values))
+            return self.scale.take(values)
         # Seven digits are left of each share, so rounding in a change of unit goes unseen.
-        with np.errstate(over="ignore"):
-            return Column(
-                "", "nominal", (values / self.scale + 0).astype(np.float32).view(np.int32)
-            )
+        return (values / self.scale + 0).astype(np.float32).view(np.int32)
 
 
-def _whole(weights: np.ndarray) -> np.ndarray:
+def _whole(weights: np.ndarray | float) -> np.ndarray:
     """Rounded at a fraction that sums of weights never fall on, so their order has no say."""
     return np.floor(weights + 1 / np.e).astype(np.int64)
 
@@ -72,7 +71,8 @@ class _Content:
 
         def fill(part: slice) -> None:
             columns = (one.part(part) for one in self._columns)
-            hashes[part] = row_hashes(columns, part.stop - part.start)
+            with np.errstate(over="ignore"):  # A column that holds infinity is not scaled.
+                hashes[part] = row_hashes(columns, part.stop - part.start)
 
         list(in_parallel(fill, row_blocks(self._rows)))
         return hashes

@@ -4,29 +4,19 @@ Two conditions are judged by the contrast in their two-by-two table of residuals
 vote for either one alone could explain. So a pair is found even if each tells nothing by itself.
 """
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from itertools import combinations, product
 
 import numpy as np
 
 from bmfi.learn.fitted import tuning
-from bmfi.learn.fitted.conditions import Choices
-from bmfi.learn.ties import first_greatest, greatest_first
+from bmfi.learn.fitted.conditions import Candidate, Conditions
+from bmfi.learn.fitted.design import indicators
+from bmfi.learn.ties import first_greatest, first_least, greatest_first
 
 _CELL_RIDGE = 0.5  # This keeps a few surprising rows in a near-empty cell from looking large.
 
-Part = tuple[int, int]  # A feature's position, and one of its choices.
-Candidate = tuple[Part, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Residuals:
-    """For one vote column, each row's weighted residual and curvature."""
-
-    slopes: np.ndarray
-    curvature: np.ndarray
+Lead = tuple[int, Candidate]  # A vote column, and conditions that look promising for it.
 
 
 def contrast(
@@ -45,124 +35,94 @@ def contrast(
     return difference**2 / variance
 
 
-def best_pairs(
-    features: Sequence[Choices], columns: Sequence[Residuals]
-) -> list[tuple[Candidate, Residuals]]:
-    """The most promising pairs of features: their conditions, and the vote column."""
-    starts = np.cumsum([0, *(len(feature.coarse) for feature in features)])
-    spans = [slice(start, end) for start, end in zip(starts, starts[1:], strict=False)]
-    values = [v for column in columns for v in (column.slopes, column.curvature)]
-    both = np.zeros((len(values), starts[-1], starts[-1]))
-    pairs = list(combinations(range(len(features)), 2))
-    for a, b in pairs:
-        first, second = features[a], features[b]
-        joint = first.cells.astype(np.intp) * second.cell_count + second.cells
-        sums = _sums(joint, values, first.cell_count * second.cell_count)
-        sums = sums.reshape(-1, first.cell_count, second.cell_count)
-        both[:, spans[a], spans[b]] = first.coarse_meets @ sums @ second.coarse_meets.T
-    alone = np.hstack([_sums(f.cells, values, f.cell_count) @ f.coarse_meets.T for f in features])
-    totals = np.array([v.sum() for v in values])
-    costs = np.concatenate([feature.costs[feature.coarse] for feature in features])
-    contrasts = np.stack(
-        [
-            contrast(both[k], alone[k, :, None], alone[k, None], totals[k, None, None])
-            for k in (slice(start, start + 2) for start in range(0, len(values), 2))
-        ]
-    )
-    promise = contrasts - costs[:, None] - costs
-    found: list[tuple[Candidate, Residuals]] = []
-    best = np.array([promise[:, spans[a], spans[b]].max() for a, b in pairs])
-    for a, b in (pairs[place] for place in greatest_first(best)[: tuning.PAIRS]):
-        block = promise[:, spans[a], spans[b]]
-        k, i, j = np.unravel_index(first_greatest(block), block.shape)
-        parts = ((a, int(features[a].coarse[i])), (b, int(features[b].coarse[j])))
-        found.append((parts, columns[int(k)]))
-    return found
+class Shortlist:
+    """The search among some rows, which have these `cells`.
 
-
-def _sums(cells: np.ndarray, values: Sequence[np.ndarray], cell_count: int) -> np.ndarray:
-    return np.stack([np.bincount(cells, row_values, cell_count) for row_values in values])
-
-
-class Grower:
-    """Improves and lengthens candidates, for one vote column."""
-
-    def __init__(self, features: Sequence[Choices], column: Residuals) -> None:
-        self.features, self.values = features, (column.slopes, column.curvature)
-        self.alone = [_sums(f.cells, self.values, f.cell_count) @ f.meets.T for f in features]
-        self.totals = np.array([[values.sum()] for values in self.values])
-
-    def variants(self, pairs: Sequence[Candidate]) -> Iterator[Candidate]:
-        """The pairs' corners, with finer conditions too, and the best of them with a third."""
-        thirds: list[tuple[Candidate, Part, float]] = []
-        for pair in pairs:
-            yield from self.corners(pair)
-            others = [j for j in range(len(self.features)) if j not in dict(pair)]
-            for corner in self.corners(self.refined(pair)):
-                yield corner
-                thirds += [
-                    (corner, *one) for one in self._best_additions(corner, others)[: tuning.THIRDS]
-                ]
-        promises = np.array([promise for _, _, promise in thirds])
-        for place in greatest_first(promises)[: 2 * len(pairs)]:
-            corner, part, _ = thirds[place]
-            for third in self._both_ways(part):
-                yield (*corner, third)
-                refined = self.refined((*corner, third))
-                yield refined
-                # Refining can leave one condition with nothing to do, so each is left out in turn.
-                yield from combinations(refined, 2)
-
-    def corners(self, candidate: Candidate) -> Iterator[Candidate]:
-        return product(*map(self._both_ways, candidate))
-
-    def _both_ways(self, part: Part) -> list[Part]:
-        feature, choice = part
-        opposite = int(self.features[feature].opposites[choice])
-        return [part] if opposite < 0 else [part, (feature, opposite)]
-
-    def refined(self, candidate: Candidate) -> Candidate:
-        """With each condition in turn replaced by the feature's best, given the others."""
-        for _ in candidate:
-            (feature, _), *others = candidate
-            candidate = (*others, self._best_additions(tuple(others), [feature])[0][0])
-        return candidate
-
-    def _best_additions(self, parent: Candidate, among: Sequence[int]) -> list[tuple[Part, float]]:
-        """Each of these features' best condition beside `parent`, and its promise, best first."""
-        rows = np.flatnonzero(rows_of(self.features, parent))
-        values = [row_values[rows] for row_values in self.values]
-        in_parent = np.array([[row_values.sum()] for row_values in values])
-        parts, promises = [], []
-        for j in among:
-            feature = self.features[j]
-            both = _sums(feature.cells[rows], values, feature.cell_count) @ feature.meets.T
-            promise = contrast(both, in_parent, self.alone[j], self.totals) - feature.costs
-            parts.append((j, first_greatest(promise)))
-            promises.append(promise.max())
-        return [(parts[j], promises[j]) for j in greatest_first(np.array(promises))]
-
-
-def rows_of(features: Sequence[Choices], candidate: Candidate) -> np.ndarray:
-    """Whether each row meets all the conditions."""
-    return np.logical_and.reduce([features[j].met(choice) for j, choice in candidate])
-
-
-def naming_costs(
-    features: Sequence[Choices], candidates: Sequence[Candidate], found: Sequence[Candidate]
-) -> np.ndarray:
-    """What it costs to name each candidate, in nats.
-
-    A condition of an interaction that is `found` already, or its opposite, is one of few.
+    residuals: (2, vote columns, rows), each row's slope and curvature.
     """
-    known = {part for candidate in found for part in candidate}
-    cost_again = math.log(1 + 2 * len(known))
-    known |= {(j, int(features[j].opposites[choice])) for j, choice in known}
 
-    def cost(part: Part) -> float:
-        first_time = float(features[part[0]].costs[part[1]])
-        return min(first_time, cost_again) if part in known else first_time
+    def __init__(self, conditions: Conditions, cells: np.ndarray, residuals: np.ndarray) -> None:
+        self.conditions, self.cells, self.residuals = conditions, cells, residuals
+        features, _, width = conditions.meets.shape
+        self.in_cells = indicators(cells.T + width * np.arange(features), features * width).T
+        self.meets = conditions.meets[:, ::2].astype(float)
+        self.alone, self.totals = self._sums(residuals), residuals.sum(axis=2)
 
-    # Two conditions in either order are one candidate. A third gets no such discount, since it
-    # must earn the trouble of reading it.
-    return np.array([sum(map(cost, candidate)) for candidate in candidates]) - math.log(2)
+    def candidates(self) -> list[Candidate]:
+        """The best pairs, with finer conditions too, and the best of those with a third."""
+        pairs = self._best_pairs()
+        corners = self._corners(self._refined(pairs))
+        numbers, promises = self._additions(corners)
+        order = greatest_first(promises.ravel())[: tuning.TRIPLES]
+        triples = [
+            (corners[i][0], (*corners[i][1], (j, int(numbers[j, i]))))
+            for j, i in (divmod(int(place), len(corners)) for place in order)
+            if promises[j, i] > -np.inf
+        ]
+        refined = self._refined(triples)
+        found = [parts for _, parts in self._corners(pairs) + corners + triples + refined]
+        # Refining can leave one condition with nothing to do, so each is left out in turn.
+        found += [pair for _, parts in refined for pair in combinations(parts, 2)]
+        return list(dict.fromkeys(tuple(sorted(parts)) for parts in found))
+
+    def _best_pairs(self) -> list[Lead]:
+        """For the most promising pairs of features, the best of their coarse conditions."""
+        coarse = self.conditions.coarse
+        feature, number = np.array(coarse).T
+        met = self.conditions.met([(part,) for part in coarse], self.cells).astype(float)
+        costs, promises = self.conditions.costs[feature, number], []
+        for of_column in self.residuals.swapaxes(0, 1):
+            both = np.stack([met * values @ met.T for values in of_column])
+            alone, totals = of_column @ met.T, of_column.sum(axis=1)[:, None, None]
+            effects = contrast(both, alone[:, :, None], alone[:, None], totals)
+            promises.append(effects - costs[:, None] - costs)
+        promise = np.where(feature[:, None] < feature, promises, -np.inf)
+        pairs: list[Lead] = []
+        while len(pairs) < tuning.PAIRS and promise.max() > -np.inf:
+            column, a, b = np.unravel_index(first_greatest(promise), promise.shape)
+            pairs.append((int(column), (coarse[a], coarse[b])))
+            promise[:, np.outer(feature == feature[a], feature == feature[b])] = -np.inf
+        return pairs
+
+    def _corners(self, leads: Iterable[Lead]) -> list[Lead]:
+        """With each condition both ways round."""
+        return [
+            (column, corner)
+            for column, parts in leads
+            for corner in product(*([(j, number), (j, number ^ 1)] for j, number in parts))
+            if all(self.conditions.costs[part] < np.inf for part in corner)
+        ]
+
+    def _refined(self, leads: Sequence[Lead]) -> list[Lead]:
+        """With each condition in turn replaced by its feature's best, given the others."""
+        for _ in leads[0][1] if leads else ():
+            numbers, _ = self._additions([(column, parts[1:]) for column, parts in leads])
+            leads = [
+                (column, (*others, (j, int(numbers[j, i]))))
+                for i, (column, ((j, _), *others)) in enumerate(leads)
+            ]
+        return list(leads)
+
+    def _additions(self, leads: Sequence[Lead]) -> tuple[np.ndarray, np.ndarray]:
+        """(features, leads): the feature's best condition to add to the lead, and its promise."""
+        columns, parents = map(list, zip(*leads, strict=True))
+        values = self.residuals[:, columns] * self.conditions.met(parents, self.cells)
+        both, in_lead = self._sums(values), values.sum(axis=2)[:, None, None]
+        effects = contrast(
+            both, in_lead, self.alone[..., columns], self.totals[:, None, None, columns]
+        )
+        promises = effects - self.conditions.costs[:, ::2, None]
+        for i, parent in enumerate(parents):
+            promises[[j for j, _ in parent], :, i] = -np.inf
+        best = first_least(-promises.swapaxes(0, 1))
+        # The contrast is the same both ways round, so the side with the larger residuals is taken.
+        inside = np.take_along_axis(both, best[None, :, None], axis=2)[:, :, 0]
+        sides = [one[0] ** 2 / (one[1] + _CELL_RIDGE) for one in (inside, in_lead[:, 0] - inside)]
+        has_opposite = np.take_along_axis(self.conditions.costs, 2 * best + 1, axis=1) < np.inf
+        return 2 * best + (has_opposite & (sides[1] > 1.000001 * sides[0])), promises.max(axis=1)
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        """(2, any, rows) values, summed for each even condition: (2, features, splits, any)."""
+        in_cells = self.in_cells @ values.reshape(-1, values.shape[2]).T
+        sums = self.meets @ in_cells.reshape(len(self.meets), -1, in_cells.shape[1])
+        return np.moveaxis(sums.reshape(*sums.shape[:2], 2, -1), 2, 0)

@@ -5,16 +5,14 @@ The more there were, the more evidence it takes to believe that this one is no a
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
 from bmfi.card.bins import Binning, Range
-from bmfi.card.terms import Condition
+from bmfi.card.terms import AllOf, Condition
 from bmfi.core.content import evenly_spaced
 from bmfi.core.table import Column
 from bmfi.learn import shapes
@@ -26,58 +24,85 @@ from bmfi.learn.ties import first_greatest, greatest_first
 _BLOCK = 2500  # Past this many features, pairs are sought within blocks of them only.
 _WORK = 8e9  # The multiplications that one block may take.
 
+Part = tuple[int, int]  # A feature's position, and the number of one of its conditions.
+Candidate = tuple[Part, ...]
 
-@dataclass(frozen=True, eq=False)
-class Choices:
-    """One feature's conditions, as sets of its cells. A cell is a bin, or all the rare labels.
 
-    meets: (conditions, cells), 1 where the cell meets the condition.
-    costs: what each condition costs to name, the feature included.
-    signs: the sign that `--monotone` requires of the vote of a line with the condition, or 0.
-    opposites: the condition that holds where each does not, among known values; or -1.
-    coarse: the few conditions that the scan of all pairs tries.
+class Split(NamedTuple):
+    """A condition and its opposite among the known values, as cells of a feature.
+
+    A cell is a bin, or all the rare labels. The opposite is empty if a card could not print it.
+    The scan of all pairs tries only the `coarse` splits.
     """
 
-    binning: Binning
-    cell_of_bin: np.ndarray
-    cells: np.ndarray
-    meets: np.ndarray
-    costs: np.ndarray
-    signs: np.ndarray
-    opposites: np.ndarray
-    coarse: np.ndarray
+    cells: Sequence[int]
+    opposite: Sequence[int]
+    rivals: int
+    coarse: bool = True
+    direction: int = 0
 
-    @classmethod
-    def of(cls, term: FitTerm, rows: Rows, direction: int, feature_cost: float) -> Self:
-        binning = term.source
-        assert isinstance(binning, Binning)
-        bins = rows.bins(binning)
-        weights = np.bincount(bins, rows.weights, term.size)
-        if binning.kind == "nominal":
-            cell_of_bin, offers = _label_sets(term, binning, weights)
-        else:
-            cell_of_bin, offers = np.arange(term.size), _ranges(term, binning, weights, direction)
-        meets, costs, signs, opposites, coarse = offers.arrays(int(cell_of_bin.max()) + 1)
-        cells = cell_of_bin.astype(np.int16)[bins]
-        return cls(
-            binning, cell_of_bin, cells, meets, costs + feature_cost, signs, opposites, coarse
-        )
 
-    @property
-    def cell_count(self) -> int:
-        return self.meets.shape[1]
+class Conditions:
+    """The conditions of all the searched features. Conditions 2i and 2i + 1 are opposites.
 
-    @cached_property
-    def coarse_meets(self) -> np.ndarray:
-        return self.meets[self.coarse]
+    cells: (features, rows), the cell of each row.
+    meets: (features, conditions, cells), whether the cell meets the condition.
+    costs: (features, conditions), with the feature's own; infinity where there is no condition.
+    signs: the sign that `monotone` requires of the vote of a line with the condition, or 0.
+    """
 
-    def met(self, choice: int) -> np.ndarray:
-        """Whether each row meets the condition."""
-        return self.meets[choice].astype(bool).take(self.cells)
+    def __init__(
+        self,
+        terms: Sequence[FitTerm],
+        rows: Rows,
+        directions: Mapping[str, int],
+        feature_costs: Sequence[float],
+    ) -> None:
+        self.binnings = [term.source for term in terms if isinstance(term.source, Binning)]
+        self.cell_of_bin, splits = zip(*(_splits(t, rows, directions) for t in terms), strict=True)
+        features = zip(self.binnings, self.cell_of_bin, strict=True)
+        self.cells = np.stack([cell.astype(np.int16)[rows.bins(one)] for one, cell in features])
+        shape = len(terms), 2 * max(1, *map(len, splits))
+        self.meets = np.zeros((*shape, 1 + max(map(max, self.cell_of_bin))), bool)
+        self.costs, self.signs = np.full(shape, np.inf), np.zeros(shape, int)
+        self.coarse: list[Part] = []
+        for j, of_feature in enumerate(splits):
+            for i, split in enumerate(of_feature):
+                self.coarse += [(j, 2 * i)] * split.coarse
+                self.signs[j, 2 * i : 2 * i + 2] = -split.direction, split.direction
+                for number, cells in enumerate((split.cells, split.opposite), 2 * i):
+                    if cells:
+                        self.meets[j, number, list(cells)] = True
+                        self.costs[j, number] = feature_costs[j] + math.log(split.rivals)
 
-    def condition(self, choice: int) -> Condition:
-        binning = self.binning
-        slots = np.flatnonzero(self.meets[choice][self.cell_of_bin][binning.bin_of_slot]).tolist()
+    def met(self, candidates: Sequence[Candidate], cells: np.ndarray) -> np.ndarray:
+        """(candidates, rows): whether the rows that have these `cells` meet all the conditions."""
+        parts = {part for candidate in candidates for part in candidate}
+        of_part = {part: self.meets[part].take(cells[part[0]]) for part in parts}
+        met = np.ones((len(candidates), cells.shape[1]), bool)
+        for row, candidate in zip(met, candidates, strict=True):
+            for part in candidate:
+                row &= of_part[part]
+        return met
+
+    def naming_costs(
+        self, candidates: Sequence[Candidate], found: Sequence[Candidate]
+    ) -> np.ndarray:
+        """A condition of an interaction that is `found` already, or its opposite, is one of few."""
+        known, costs = {part for candidate in found for part in candidate}, self.costs.copy()
+        for j, number in known:
+            both = [number, number ^ 1]
+            costs[j, both] = np.minimum(costs[j, both], math.log(1 + 2 * len(known)))
+        # Two conditions in either order are one candidate. A third gets no such discount, since it
+        # must earn the trouble of reading it.
+        return np.array([sum(costs[part] for part in one) for one in candidates]) - math.log(2)
+
+    def as_source(self, candidate: Candidate) -> AllOf:
+        return AllOf(tuple(map(self._condition, candidate)))
+
+    def _condition(self, part: Part) -> Condition:
+        binning, cell_of_bin = self.binnings[part[0]], self.cell_of_bin[part[0]]
+        slots = np.flatnonzero(self.meets[part][cell_of_bin][binning.bin_of_slot]).tolist()
         if binning.kind == "nominal":
             return Condition(Binning(binning.name, "nominal", labels=binning.labels), tuple(slots))
         if slots[0] >= binning.interval_count:
@@ -88,67 +113,41 @@ class Choices:
         return Condition.of_range(binning.name, values, binning.special)
 
 
-class _Offers:
-    """Conditions as they are collected. Each is a run or a list of cells."""
-
-    def __init__(self) -> None:
-        self.cells: list[range | list[int]] = []
-        self.details: list[tuple[float, int, int, bool]] = []
-
-    def add(self, cells: range | list[int], rivals: int, coarse: bool = False) -> None:
-        self.cells.append(cells)
-        self.details.append((math.log(rivals), 0, -1, coarse))
-
-    def add_opposites(
-        self,
-        first: range | list[int],
-        second: range | list[int],
-        rivals: int,
-        coarse: bool,
-        direction: int = 0,
-    ) -> None:
-        cost, place = math.log(rivals), len(self.cells)
-        self.cells += [first, second]
-        self.details += [(cost, -direction, place + 1, coarse), (cost, direction, place, False)]
-
-    def arrays(self, cell_count: int) -> tuple[np.ndarray, ...]:
-        meets = np.zeros((len(self.cells), cell_count))
-        for row, cells in zip(meets, self.cells, strict=True):
-            row[slice(cells.start, cells.stop) if isinstance(cells, range) else cells] = 1
-        costs, signs, opposites, coarse = np.array(self.details, float).reshape(-1, 4).T
-        return meets, costs, signs.astype(int), opposites.astype(int), np.flatnonzero(coarse)
+def _splits(
+    term: FitTerm, rows: Rows, directions: Mapping[str, int]
+) -> tuple[np.ndarray, list[Split]]:
+    """The cell of each of the feature's bins, and its splits."""
+    binning = term.source
+    assert isinstance(binning, Binning)
+    weights = np.bincount(rows.bins(binning), rows.weights, term.size)
+    if binning.kind == "nominal":
+        return _label_sets(term, binning, weights)
+    return np.arange(term.size), _ranges(term, binning, weights, directions.get(binning.name, 0))
 
 
-def _ranges(term: FitTerm, binning: Binning, weights: np.ndarray, direction: int) -> _Offers:
-    offers, count = _Offers(), binning.interval_count
-    cuts = range(1, count)
+def _ranges(term: FitTerm, binning: Binning, weights: np.ndarray, direction: int) -> list[Split]:
+    count = binning.interval_count
+    # A vote for one end of a feature could give its peak or valley a second turn.
+    cuts = range(0) if shapes.turns(direction) else range(1, count)
     # The scan tries evenly spaced cuts, and those where the feature's own votes jump most.
     below = weights[:count].cumsum()[:-1] / max(weights[:count].sum(), 1e-300)
-    even = np.searchsorted(below, np.arange(1, tuning.EVEN_CUTS) / tuning.EVEN_CUTS - 1e-9) + 1
+    even = np.searchsorted(below, np.arange(1, tuning.EVEN_CUTS) / tuning.EVEN_CUTS - 1e-9)
     jumps = (term.coefficients[term.parts == STEP] ** 2).sum(axis=1)
-    coarse = {
-        *np.minimum(even, count - 1).tolist(),
-        *(greatest_first(jumps)[: tuning.STRONG_CUTS] + 1),
-    }
+    chosen = {*np.minimum(even, count - 2), *greatest_first(jumps)[: tuning.STRONG_CUTS]}
     # Neighbouring cuts divide the rows almost alike, so many of them count as few rivals.
     rivals = min(len(cuts), tuning.EVEN_CUTS + tuning.STRONG_CUTS)
-    # A vote for one end of a feature could give its peak or valley a second turn.
-    for cut in () if shapes.turns(direction) else cuts:
-        is_coarse = cut in coarse or len(cuts) == rivals
-        offers.add_opposites(range(cut), range(cut, count), rivals, is_coarse, direction)
-    if not direction and len(cuts) <= 3 * tuning.QUANTILES:
-        for low, high in combinations(cuts, 2):
-            offers.add(range(low, high), rivals**2)
+    coarse = [cut for cut in cuts if cut - 1 in chosen or len(cuts) == rivals]
+    splits = [Split(range(c), range(c, count), rivals, c in coarse, direction) for c in cuts]
+    if not direction:
+        splits += [Split(range(*band), (), rivals**2, False) for band in combinations(coarse, 2)]
     codes = [cell for cell in range(count, term.size) if weights[cell]]
-    for cell in codes:
-        if len(codes) == 1 and weights[:count].any():
-            offers.add_opposites([cell], range(count), 2, coarse=True)
-        else:
-            offers.add([cell], 1 + len(codes), coarse=True)
-    return offers
+    known = range(count) if len(codes) == 1 and weights[:count].any() else ()
+    return splits + [Split([cell], known, 1 + len(codes)) for cell in codes]
 
 
-def _label_sets(term: FitTerm, binning: Binning, weights: np.ndarray) -> tuple[np.ndarray, _Offers]:
+def _label_sets(
+    term: FitTerm, binning: Binning, weights: np.ndarray
+) -> tuple[np.ndarray, list[Split]]:
     """The common labels are cells 0, 1 and so on, in the order of their votes."""
     common = greatest_first(weights[:-1])[: tuning.COMMON_LABELS]
     common = common[weights[common] > 0]
@@ -158,22 +157,17 @@ def _label_sets(term: FitTerm, binning: Binning, weights: np.ndarray) -> tuple[n
     cell_of_bin = np.full(term.size, count)
     cell_of_bin[common], cell_of_bin[-1] = np.arange(count), count + 1
 
-    offers = _Offers()
-    has_rare = bool((cell_of_bin == count).any())
-    known = range(count + has_rare)
-    runs = [list(range(end)) for end in range(2, count - 1)]
-    singles = [[cell] for cell in range(count if len(known) > 2 else len(known) - 1)]
-    pairs = [list(pair) for pair in combinations(range(count), 2)] if len(known) > 3 else []
-    for sets, coarse in ((singles, True), (runs, True), (pairs, False)):
-        rivals = len(singles) + len(runs) if coarse else len(singles) + len(runs) + len(pairs)
+    known = range(count + bool((cell_of_bin == count).any()))
+    listable = known if len(binning.labels) <= tuning.MOST_LISTED else ()
+    singles = [(cell,) for cell in range(count if len(known) > 2 else len(known) - 1)]
+    coarse = [*singles, *(range(end) for end in range(2, count - 1))]
+    pairs = list(combinations(range(count), 2)) if len(known) > 3 else []
+    splits = [Split([count + 1], (), 2)] if weights[-1] else []
+    for sets, rivals in ((coarse, len(coarse)), (pairs, len(coarse) + len(pairs))):
         for cells in sets:
-            if len(binning.labels) <= tuning.MOST_LISTED:
-                offers.add_opposites(cells, [c for c in known if c not in cells], rivals, coarse)
-            else:
-                offers.add(cells, rivals, coarse)
-    if weights[-1]:
-        offers.add([count + 1], 2, coarse=True)
-    return cell_of_bin, offers
+            opposite = [cell for cell in listable if cell not in cells]
+            splits.append(Split(cells, opposite, rivals, sets is coarse))
+    return cell_of_bin, splits
 
 
 def searched_features(

@@ -215,6 +215,11 @@ def probabilities_of(scores: np.ndarray) -> np.ndarray:
     return softmax_parts(scores)[0]
 
 
+def log_loss(scores: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> float:
+    """The `outcomes` may be probabilities, as the full model's are."""
+    return float(weights @ (softmax_parts(scores)[1] - (scores * outcomes).sum(axis=1)))
+
+
 def softmax_parts(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities, and each row's log of the sum of exp(score) over all classes."""
     if scores.shape[1] == 1:

@@ -81,10 +81,10 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
         from bmfi.learn.fitted.interactions import Search
 
         search = Search(sample, stands_for, offered, fit, of_features, settings)
-        fit = search.run()
+        fit = search.with_clear(fit)
 
     progress("Fitting", 2, STAGES)
-    for_all = replace(sample, weights=sample.weights * stands_for)
+    for_all = sample.weighted(stands_for)
     terms = _with_small_groups(offered, fit.terms, rows)
     found = {identity(term.source) for term in terms}
     terms += [FitTerm.of_interaction(s, len(fit.base)) for s in given if identity(s) not in found]
@@ -100,10 +100,9 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
         terms, base, converged = solve(design, terms, base, _TOLERANCE_ON_ALL_ROWS)
     else:
         if terms != fit.terms:
-            fit = solve(sample.design(terms), terms, fit.base)
+            fit = sample.solved(terms, fit.base)
         if len(sample) <= tuning.MOST_CALIBRATED:
-            fit, unseen = calibrated(sample, fit)
-            fit = search.with_rules(fit, unseen) if search else fit
+            fit = (search and search.with_weak(fit)) or calibrated(sample, fit)
         design, (terms, base, converged) = sample.design(fit.terms), fit
         curvature = design.curvature(np.vstack([term.votes for term in terms]), base)
         parts = zip(terms, design.by_term(curvature + CURVATURE_FLOOR), strict=True)
@@ -111,7 +110,7 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
     # Small points are never negative. Where two directions clash, the interaction has none.
     signs = {s: sum(shapes.interaction_signs(s, of_features)) for s in given}
     signs = dict.fromkeys(given, 1) if settings.points == "small" else signs
-    signs |= search.signs if search else {}
+    signs |= {s: search.sign(one) or 0 for s, one in search.found.items()} if search else {}
     directions = [
         signs[source] if isinstance(source, AllOf) else of_features.get(source.name, 0)
         for source in (term.source for term in terms)

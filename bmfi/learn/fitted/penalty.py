@@ -67,11 +67,11 @@ def _pooled(
     return ratios[group]
 
 
-def calibrated(rows: Rows, fit: Fit) -> tuple[Fit, np.ndarray]:
+def calibrated(rows: Rows, fit: Fit) -> Fit:
     """With all votes multiplied by the factor, if it is above 1, that suits unseen rows best.
 
-    The penalty that ranks rows best is too strong where classes are well apart. Also returns the
-    score that each row would have, had it been left out: one Newton step from the one that it has.
+    The penalty that ranks rows best is too strong where classes are well apart. The score that
+    a row would have, had it been left out, is about one Newton step from the one that it has.
     """
     design = rows.design(fit.terms)
     design.pilot = design.pilot_from(np.arange(len(rows)), rows.weights, len(rows))
@@ -83,8 +83,8 @@ def calibrated(rows: Rows, fit: Fit) -> tuple[Fit, np.ndarray]:
     unseen = scores - variances * (outcomes - p) / left
     _, factor = best_line(unseen, outcomes, rows.weights, tuning.FACTOR_PRECISION)
     if factor < 1:
-        return fit, unseen
+        return fit
     # The base vote keeps each class's mean probability over the rows as it is.
     shift, _ = best_line(factor * scores, outcomes, rows.weights, precision=1e12)
     terms = [replace(term, coefficients=factor * term.coefficients) for term in fit.terms]
-    return Fit(terms, factor * fit.base + shift, fit.converged), factor * unseen + shift
+    return Fit(terms, factor * fit.base + shift, fit.converged)

@@ -14,6 +14,7 @@ from bmfi.core.table import Table, class_counts, class_totals, code_type
 from bmfi.learn.design_effect import design_effect
 from bmfi.learn.fitted import tuning
 from bmfi.learn.fitted.design import BinsOf, Design
+from bmfi.learn.fitted.solver import Fit, solve
 from bmfi.learn.fitted.terms import FitTerm
 
 
@@ -84,6 +85,9 @@ class Rows:
         table, y, weights = self.table.take(rows), self.y[rows], self.weights[rows]
         return replace(self, table=table, y=y, weights=weights, _bins={})
 
+    def weighted(self, factors: np.ndarray) -> Self:
+        return replace(self, weights=self.weights * factors)
+
     def bins(self, source: Binning | AllOf) -> np.ndarray:
         """The bin of each row. Those of an interaction are 1 where it applies, and else 0."""
         if source not in self._bins:
@@ -112,6 +116,10 @@ class Rows:
     def design(self, terms: Sequence[FitTerm]) -> Design:
         bins = [self.bins(term.source) for term in terms]
         return self._design(lambda rows: [one[rows] for one in bins], terms)
+
+    def solved(self, terms: Sequence[FitTerm], base: np.ndarray) -> Fit:
+        """The terms fitted to these rows, under the penalty that they have."""
+        return solve(self.design(terms), terms, base) if terms else Fit([], self.plain_base)
 
     def large_design(self, terms: Sequence[FitTerm]) -> Design:
         """The same as `design`, but no column of bins is ever held whole."""

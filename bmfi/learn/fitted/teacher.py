@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from bmfi.core.table import code_type
-from bmfi.learn.fitted.design import Design, probabilities_of, softmax_parts
+from bmfi.learn.fitted.design import Design, log_loss, probabilities_of
 from bmfi.learn.fitted.fit import FullModel
 from bmfi.learn.fitted.lines import Draft
 from bmfi.learn.fitted.rows import Rows
@@ -64,9 +64,8 @@ class Teacher:
 
     def loss(self, scores: np.ndarray) -> float:
         """How much more log loss these scores have than the full model, were it right."""
-        log_totals = softmax_parts(scores)[1] - softmax_parts(self.scores)[1]
-        gains = (self.probabilities * (scores - self.scores)).sum(axis=1)
-        return float(self.rows.weights @ (log_totals - gains))
+        least = log_loss(self.scores, self.probabilities, self.rows.weights)
+        return log_loss(scores, self.probabilities, self.rows.weights) - least
 
     def fit(self, drafts: Sequence[Draft]) -> Voted:
         """The votes of these lines. They depend on nothing but the lines and the full model."""

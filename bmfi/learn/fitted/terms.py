@@ -66,7 +66,7 @@ class FitTerm:
     def of_interaction(cls, source: AllOf, vote_columns: int) -> Self:
         basis, shape = np.array([[0.0], [1.0]]), np.array([tuning.INTERACTION_VARIANCE])
         term = cls.unfitted(source, basis, np.array([INTERACTION]), shape, vote_columns)
-        return replace(term, variances=tuning.FIRST_VARIANCE * shape)
+        return replace(term, variances=np.array([tuning.ROUND_VARIANCE]))
 
     @property
     def feature_names(self) -> tuple[str, ...]:

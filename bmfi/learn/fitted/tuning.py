@@ -42,27 +42,28 @@ SEARCHED_FEATURES, STRONGEST_FEATURES = 32, 24
 COMMON_LABELS = 15  # A feature's other labels are never named one by one.
 MOST_LISTED = 20  # No condition lists more labels than this.
 EVEN_CUTS, STRONG_CUTS = 8, 4  # The scan of all pairs tries these cuts of each feature.
-PAIRS = 12
-THIRDS = 2  # The third conditions that are tried for each pair of conditions.
+PAIRS, TRIPLES = 12, 24  # So many of each are refined in a round.
 MOST_COLUMNS = 6
+# A round looks at about this many rows or fewer, and at only some of those with smaller residuals.
+TELLING_ROWS, TELLING_RESIDUAL = 8000, 0.05
 SEARCH_ROUNDS, MOST_IN_A_ROUND, MOST_IN_AUTO = 6, 8, 30
 LEAST_ROWS = 5
 EVEN_SHARE = 0.2
 INTERACTION_VARIANCE = 4.0  # An interaction's vote is expected to be twice the size of a label's.
-VOTE_SIZES = (1, 8)  # A vote has its usual prior variance, or this many times as much.
+ROUND_VARIANCE = 2.0  # This is its prior variance until the penalty is learned again.
+VOTE_VARIANCES = (0.8, 6.4)  # Its evidence is averaged over a modest prior and a wide one.
 # How far, in nats, a candidate's evidence may fall short of its naming cost, by the number found
 # before it. A table that has shown several interactions is likely to have more.
 ALLOWANCES = (0.5, 1.0, 2.5, 4.0)
 LEAST_EVIDENCE = 2.5
 LEAST_EFFECT = 6.0
-# Weak interactions, or rules, come in stages.
-RULE_FOLDS = 3
-RULE_BEAM = 8
-RULE_ROWS = 10
-RULE_RIDGE, RULE_RATE = 1.0, 0.75
-RULE_PATIENCE = 6
-RULES_EVIDENCE = 6.0  # The nats that all the rules together must gain on held-out rows.
-THIRD_CONDITION = 1.15  # It must multiply the effect by this, to earn the trouble of reading it.
+# Weak interactions have no bar to pass, and are judged together on held-out rows.
+WEAK_ROUNDS = (4, 8, 8, 10)  # This many are added in each round.
+WEAK_COST_SHARE = 0.5  # They are ranked by their evidence less this share of their naming cost.
+WEAK_SHARES = (0.15, 0.25, 0.35, 0.5, 0.75, 1.0)  # The model may move so far toward them.
+WEAK_FOLDS, WEAK_PATIENCE = 3, 2
+# They must gain so many nats in all, so many for each, and so many a round for the search to go on.
+WEAK_EVIDENCE, WEAK_PRICE, WEAK_PACE = 8.0, 0.1, 0.3
 
 # Compress
 
