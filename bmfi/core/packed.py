@@ -55,6 +55,14 @@ class PackedColumn(Column):
             return present.weight_where(test, None if weights is None else weights[stored.rows])
         return super().weight_where(test, weights)
 
+    def label_counts(self) -> np.ndarray:
+        if not isinstance(stored := self.stored, Sparse):
+            return super().label_counts()
+        counts = np.bincount(stored.present[stored.present >= 0], minlength=len(self.labels))
+        if stored.default >= 0:
+            counts[stored.default] += stored.length - len(stored.rows)
+        return counts
+
     def take(self, rows: np.ndarray | slice) -> Self:
         if isinstance(self.stored, np.ndarray):
             return super().take(rows)

@@ -114,12 +114,12 @@ class Column:
     def renamed(self, texts: Sequence[str | None]) -> Self:
         """With `texts` for labels, one for one. Equal texts merge, and None becomes missing."""
         merged = self.of_texts(self.name, [*texts, None])
-        return replace(self, values=self.looked_up(merged.values), labels=merged.labels)
+        return type(self)(self.name, self.kind, self.looked_up(merged.values), merged.labels)
 
     def recoded(self, known: Names) -> Self:
         """With the `known` labels. Any other label becomes missing."""
         lookup = np.append(known.positions(self.labels), -1).astype(code_type(len(known.names)))
-        return replace(self, values=self.looked_up(lookup), labels=tuple(known.names))
+        return type(self)(self.name, self.kind, self.looked_up(lookup), tuple(known.names))
 
     def sorted_labels(self) -> Self:
         return self.recoded(Names(sorted(self.labels)))

@@ -123,7 +123,7 @@ def fit_model(
     spellings = {name: spelling for name, spelling in data.spellings.items() if name in read}
     ranges = _training_ranges(data, {*card.used, *card.columns, *matrix.columns})
     flags = {name for name in card.used if _is_flag(data.table[name], ranges.get(name))}
-    inputs = tuple(replace(one, is_flag=one.name in flags) for one in card.inputs)
+    inputs = tuple(replace(one, is_flag=True) if one.name in flags else one for one in card.inputs)
     training = Training(
         rows=len(data),
         class_weights=tuple(data.class_weights.tolist()),

@@ -15,7 +15,7 @@ def twins():
     """The same columns twice: plain, and mostly sparse."""
     rng = np.random.default_rng(0)
     plain, stored = [], []
-    for j, share in enumerate([0.1, 0, 0.5, 1, 0.1, 0.3, 0.02, 0.2]):
+    for j, share in enumerate([0.1, 0, 0.5, 1, 0.1, 0.3, 0.02, 0.2, 0.4, 0.6]):
         is_nominal = j > 4
         choices = np.array([-1, 0, 1, 2], np.int8) if is_nominal else [-2.5, -0.0, 3, np.nan]
         default = choices[j % 3] if is_nominal else [0.0, 7.0][j % 2]
@@ -70,3 +70,5 @@ def test_a_sparse_column_is_summed_up_without_a_value_lost_or_added():
         np.testing.assert_array_equal(stored.mapped(lambda v: v + 1, "numeric").values, values + 1)
         assert stored.weight_where(lambda v: v > 0, None) == (values > 0).sum()
         assert stored.weight_where(lambda v: v > 0, weights) == weights[values > 0].sum()
+        if plain.labels:
+            assert stored.label_counts().tolist() == [(values == k).sum() for k in range(3)]

@@ -62,6 +62,16 @@ def test_bad_row_is_refused_with_its_line(row, cause):
     assert cause in str(error.value)
 
 
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize("row", range(2))
+def test_bad_number_in_a_sparse_row_is_refused_in_its_own_column(row, column):
+    header = "".join(f"@attribute x{j} numeric\n" for j in range(3)) + "@attribute y {a,b}\n@data\n"
+    cells = [["0 1", "1 2", "2 3", "3 b"], ["0 4", "1 5", "2 6"]]
+    cells[row][column] = f"{column} many"
+    with pytest.raises(bmfi.DataError, match=f"line {6 + row}, column 'x{column}': 'many' is not"):
+        read(header + "".join("{" + ",".join(pairs) + "}\n" for pairs in cells))
+
+
 def test_row_on_the_data_line_counts():
     assert values(read(HEADER.rstrip() + " 1,u,a\n2,u,b").features[0]) == [1, 2]
 

@@ -207,13 +207,15 @@ class _SparseColumns:
         ]
 
     @cached_property
-    def _as_numbers(self) -> tuple[np.ndarray, np.ndarray]:
-        """Every cell as a number, and whether it is none. One pass serves all the columns."""
+    def _as_numbers(self) -> tuple[np.ndarray, set[int]]:
+        """Every cell as a number, and the columns where one is none. One pass serves them all."""
         tokens = self._cells.tokens
         parsed = [math.nan if t == "?" else arff_number(unquoted(t)) for t in tokens.labels]
         numbers = np.array([math.nan if value is None else value for value in parsed], float)
         failed = np.array([value is None for value in parsed], bool)
-        return tokens.looked_up(numbers), tokens.looked_up(failed)
+        failed_cells = np.flatnonzero(tokens.looked_up(failed))
+        columns = np.searchsorted(self._cells.column_starts, failed_cells, "right") - 1
+        return tokens.looked_up(numbers), set(np.unique(columns).tolist())
 
     def _numbers(self, request: ColumnRequest) -> Column | None:
         """None unless numbers are declared and asked for, and every cell is one."""
@@ -221,18 +223,17 @@ class _SparseColumns:
         if not request.kind == attribute.kind == "numeric":
             return None
         numbers, failed = self._as_numbers
-        part = self._cells.of_column(request.index)
-        if failed[part].any():
+        if request.index in failed:
             return None
+        part = self._cells.of_column(request.index)
         stored = Sparse(len(self._values.lines), self._cells.rows[part], numbers[part], 0.0)
         return PackedColumn.of(attribute.name, "numeric", stored)
 
     def _tokens(self, index: int) -> Column:
         part, row_count = self._cells.of_column(index), len(self._values.lines)
-        used, codes = np.unique(self._cells.tokens.values[part], return_inverse=True)
-        labels = [self._cells.tokens.labels[code] for code in used.tolist()]
-        name = self._values.attributes[index].name
-        if len(codes) == row_count:
-            return Column(name, "nominal", codes, tuple(labels))
-        stored = Sparse(row_count, self._cells.rows[part], codes, len(labels))
-        return PackedColumn.of(name, "nominal", stored, (*labels, _LEFT_OUT))
+        name, tokens = self._values.attributes[index].name, self._cells.tokens
+        written = Column.of_texts(name, [tokens.labels[k] for k in tokens.values[part].tolist()])
+        if len(written.values) == row_count:
+            return written
+        stored = Sparse(row_count, self._cells.rows[part], written.values, len(written.labels))
+        return PackedColumn.of(name, "nominal", stored, (*written.labels, _LEFT_OUT))
