@@ -3,7 +3,7 @@
 import mmap
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -41,19 +41,6 @@ class PackedColumn(Column):
     @property
     def held(self) -> np.ndarray:
         return self.stored.held() if isinstance(self.stored, Sparse) else self.values
-
-    def mapped(self, function: Callable[[np.ndarray], np.ndarray], kind: Kind) -> Self:
-        if isinstance(self.stored, Sparse):
-            return self.of(self.name, kind, self.stored.mapped(function))
-        return super().mapped(function, kind)
-
-    def weight_where(
-        self, test: Callable[[np.ndarray], np.ndarray], weights: np.ndarray | None
-    ) -> float:
-        if isinstance(stored := self.stored, Sparse) and not test(stored.default):
-            present = Column(self.name, self.kind, stored.present)
-            return present.weight_where(test, None if weights is None else weights[stored.rows])
-        return super().weight_where(test, weights)
 
     def label_counts(self) -> np.ndarray:
         if not isinstance(stored := self.stored, Sparse):
@@ -100,13 +87,8 @@ class Sparse:
         return values
 
     def held(self) -> np.ndarray:
-        return self._with_default() if len(self.rows) < self.length else self.present
-
-    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Sparse":
-        values = function(self._with_default())
-        return Sparse(self.length, self.rows, values[:-1], values[-1])
-
-    def _with_default(self) -> np.ndarray:
+        if len(self.rows) == self.length:
+            return self.present
         values = np.empty(len(self.present) + 1, self.present.dtype)
         values[:-1], values[-1] = self.present, self.default
         return values
@@ -160,6 +142,17 @@ class Cells:
             if size >= _CELLS_AT_ONCE or end == len(columns):
                 yield cls(columns[start:end])
                 start, size = end, 0
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.concatenate([column.present for column in self.columns])
+
+    def holding(self, values: np.ndarray, default: Any) -> Iterator[Sparse]:
+        """Each column with other `values` in its cells."""
+        end = 0
+        for column in self.columns:
+            start, end = end, end + len(column.rows)
+            yield Sparse(column.length, column.rows, values[start:end], default)
 
     def take(self, rows: np.ndarray | slice) -> Iterator[Sparse]:
         """Those rows of each column."""

@@ -1,6 +1,6 @@
 """Columns of values, as they come from any kind of file."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -72,17 +72,6 @@ class Column:
         """Each value that some row has, at least once. A sparse column need not unpack for this."""
         return self.values
 
-    def mapped(self, function: Callable[[np.ndarray], np.ndarray], kind: Kind) -> Self:
-        """A column of that `kind`, from a `function` that takes each value by itself."""
-        return type(self)(self.name, kind, function(self.values))
-
-    def weight_where(
-        self, test: Callable[[np.ndarray], np.ndarray], weights: np.ndarray | None
-    ) -> float:
-        """The weight of the rows whose value passes the `test`; with no weights, their number."""
-        passes = test(self.values)
-        return float(np.count_nonzero(passes) if weights is None else weights @ passes)
-
     def take(self, rows: np.ndarray | slice) -> Self:
         return self.with_values(self.values[rows])
 
@@ -118,7 +107,7 @@ class Column:
 
     def recoded(self, known: Names) -> Self:
         """With the `known` labels. Any other label becomes missing."""
-        lookup = np.append(known.positions(self.labels), -1).astype(code_type(len(known.names)))
+        lookup = np.array([*known.positions(self.labels).tolist(), -1], code_type(len(known.names)))
         return type(self)(self.name, self.kind, self.looked_up(lookup), tuple(known.names))
 
     def sorted_labels(self) -> Self:

@@ -1,5 +1,6 @@
 """Ordering and sampling training rows by what they hold, so that a file's order has no say."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from bmfi.core.content import class_first, evenly_spaced, row_hashes
 from bmfi.core.dataset import Dataset
+from bmfi.core.packed import Cells, PackedColumn, sparse_values
 from bmfi.core.table import Column, row_blocks
 from bmfi.core.threads import in_parallel
 
@@ -19,11 +21,13 @@ class _Unitless:
 
     A number counts as its share of the column's greatest, and a label as its number of rows.
     `order` places the column among the others, again by content.
+    `ready` is the whole of it in that form, if it is sparse and so takes little room.
     """
 
     column: Column
     scale: np.ndarray
     order: tuple[str, int, str]
+    ready: Column | None = None
 
     @classmethod
     def of(cls, column: Column, weights: np.ndarray | None) -> Self:
@@ -34,24 +38,50 @@ class _Unitless:
                 counts = _whole(with_missing[1:])
             counts = np.append(counts, 0)
             return cls(column, counts, (column.kind, int(counts.max()), column.name))
-        held = column.held
-        greatest = max(np.fmax.reduce(held), -np.fmin.reduce(held))
+        values = column.values
+        greatest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
         scale = greatest if 0 < greatest < np.inf else 1.0
-        large = column.weight_where(lambda values: values > scale / np.pi, weights)
-        return cls(column, np.array(scale), (column.kind, int(_whole(large)), column.name))
+        is_large = values > scale / np.pi
+        large = np.count_nonzero(is_large) if weights is None else _whole(weights @ is_large)
+        return cls(column, np.array(scale), (column.kind, int(large), column.name))
+
+    @classmethod
+    def of_sparse(cls, columns: Sequence[Column], weights: np.ndarray | None) -> Iterator[Self]:
+        """The same for sparse numbers among zeros, many columns at once."""
+        remaining = iter(columns)
+        for cells in Cells.batches([*filter(None, map(sparse_values, columns))]):
+            values, owners, greatest = cells.values, cells.owners, np.zeros(len(cells.columns))
+            np.fmax.at(greatest, owners, np.abs(values))
+            scales = np.where((greatest > 0) & (greatest < np.inf), greatest, 1.0)
+            is_large = values > scales[owners] / np.pi
+            weighed = is_large if weights is None else is_large * weights[cells.rows]
+            large = _whole(np.bincount(owners, weighed, len(scales))).tolist()
+            shares = cells.holding(_shares(values, scales[owners]), 0)
+            for stored, scale, size, column in zip(shares, scales, large, remaining, strict=False):
+                ready = PackedColumn.of("", "nominal", stored)
+                yield cls(column, scale, (column.kind, size, column.name), ready)
 
     def part(self, rows: slice) -> Column:
-        # A packed column unpacks only these rows, and a sparse one none.
-        return self.column.take(rows).mapped(self._without_unit, "nominal")
-
-    def _without_unit(self, values: np.ndarray) -> np.ndarray:
+        if self.ready is not None:
+            return self.ready.take(rows)
+        values = self.column.take(rows).values  # A packed column then unpacks only these rows.
         if self.column.kind == "nominal":
-            return self.scale.take(values)
-        # Seven digits are left of each share, so rounding in a change of unit goes unseen.
-        return (values / self.scale + 0).astype(np.float32).view(np.int32)
+            return Column("", "nominal", self.scale.take(values))
+        return Column("", "nominal", _shares(values, self.scale))
 
 
-def _whole(weights: np.ndarray | float) -> np.ndarray:
+def _is_among_zeros(column: Column) -> bool:
+    stored = sparse_values(column)
+    return stored is not None and column.kind != "nominal" and stored.default == 0
+
+
+def _shares(values: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    # Seven digits are left of each share, so rounding in a change of unit goes unseen.
+    with np.errstate(over="ignore"):
+        return (values / scale + 0).astype(np.float32).view(np.int32)
+
+
+def _whole(weights: np.ndarray) -> np.ndarray:
     """Rounded at a fraction that sums of weights never fall on, so their order has no say."""
     return np.floor(weights + 1 / np.e).astype(np.int64)
 
@@ -61,7 +91,9 @@ class _Content:
 
     def __init__(self, data: Dataset) -> None:
         self.weights = None if (data.weights == 1).all() else data.weights
-        columns = (_Unitless.of(column, self.weights) for column in data.features)
+        sparse = [column for column in data.features if _is_among_zeros(column)]
+        columns = [*_Unitless.of_sparse(sparse, self.weights)]
+        columns += (_Unitless.of(c, self.weights) for c in data.features if not _is_among_zeros(c))
         self._columns = sorted(columns, key=lambda one: one.order)
         self._rows = len(data)
 
@@ -71,8 +103,7 @@ class _Content:
 
         def fill(part: slice) -> None:
             columns = (one.part(part) for one in self._columns)
-            with np.errstate(over="ignore"):  # A column that holds infinity is not scaled.
-                hashes[part] = row_hashes(columns, part.stop - part.start)
+            hashes[part] = row_hashes(columns, part.stop - part.start)
 
         list(in_parallel(fill, row_blocks(self._rows)))
         return hashes

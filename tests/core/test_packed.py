@@ -58,17 +58,13 @@ def test_rows_hash_alike_however_they_are_stored_and_divided(monkeypatch, block)
     monkeypatch.setattr(content, "_ROWS_IN_CACHE", block)
     assert (row_hashes(stored, ROWS) == expected).all()
     shifted = [column.with_values(column.values + 1) for column in plain]
-    as_shifted = row_hashes(stored, ROWS, lambda some: some.mapped(lambda v: v + 1, some.kind))
+    as_shifted = row_hashes(stored, ROWS, lambda some: some.with_values(some.values + 1))
     assert (as_shifted == row_hashes(shifted, ROWS)).all()
 
 
 def test_a_sparse_column_is_summed_up_without_a_value_lost_or_added():
-    weights = np.arange(ROWS) + 1.0
     for plain, stored in zip(*twins(), strict=True):
         values = plain.values
         np.testing.assert_array_equal(np.unique(stored.held), np.unique(values))
-        np.testing.assert_array_equal(stored.mapped(lambda v: v + 1, "numeric").values, values + 1)
-        assert stored.weight_where(lambda v: v > 0, None) == (values > 0).sum()
-        assert stored.weight_where(lambda v: v > 0, weights) == weights[values > 0].sum()
         if plain.labels:
             assert stored.label_counts().tolist() == [(values == k).sum() for k in range(3)]

@@ -13,6 +13,7 @@ from numpy._core._multiarray_umath import __cpu_dispatch__, __cpu_features__
 from support import ROOT, dataset
 
 import bmfi
+from bmfi.core.packed import PackedColumn, Sparse
 from bmfi.learn.fitted import design, tuning
 from bmfi.learn.sample import balanced_sample
 from bmfi.learn.ties import first_greatest, greatest_first
@@ -83,6 +84,23 @@ def test_sample_tells_apart_rows_that_differ_only_in_equally_common_labels():
         samples.append(shuffled.table["shop"].values[balanced_sample(shuffled, 200)[0]].tolist())
     assert samples[0] == samples[1]
     assert np.bincount(samples[0]).tolist() == [4] * 50
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_sample_is_the_same_from_sparse_columns_as_from_dense_ones(weighted, monkeypatch):
+    monkeypatch.setattr("bmfi.core.packed._CELLS_AT_ONCE", 200)
+    rng = np.random.default_rng(0)
+    x = (rng.random((12, 300)) < 0.2) * rng.integers(-9, 7, (12, 300)) * rng.random((12, 1))
+    x[0], x[1, :5], x[2, 5], x[3] = 0, np.nan, np.inf, x[3] + 1
+    weights = rng.integers(1, 9, 300) if weighted else None
+    dense = dataset({f"x{j}": v for j, v in enumerate(x)}, [*"ab" * 150], weights)
+    columns = []
+    for column, default in zip(dense.features, [0, 0, 0, 1, *[0] * 8], strict=True):
+        rows = np.flatnonzero(column.values != default)
+        stored = Sparse(300, rows, column.values[rows], default)
+        columns.append(PackedColumn.of(column.name, "numeric", stored))
+    sparse = replace(dense, table=replace(dense.table, columns=tuple(columns)))
+    assert balanced_sample(sparse, 100)[0].tolist() == balanced_sample(dense, 100)[0].tolist()
 
 
 @pytest.mark.slow
