@@ -1,6 +1,6 @@
 """A table with classes and weights: what is learned from and scored on."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -17,6 +17,7 @@ from bmfi.core.text.spelling import ColumnSpelling
 WeightsAre = Literal["counts", "relative"]
 HEAVIEST = 1e12
 MOST_WEIGHTS_STORED = 2_000_000
+_BYTES_DIGESTED_AT_ONCE = 1 << 21
 
 
 def infer_weights_are(weights: np.ndarray, source: str) -> WeightsAre:
@@ -239,17 +240,29 @@ class Dataset:
         """SHA-256 of the values learned from, whatever file format carried them."""
         import hashlib
 
-        digest, blocks = hashlib.sha256(), row_blocks(len(self), 1 << 20)
+        digest, waiting = hashlib.sha256(), bytearray()
+        for piece in self._as_bytes():
+            # Each update lets other threads run and then waits for them, so small ones are joined.
+            if len(waiting) + len(piece) < _BYTES_DIGESTED_AT_ONCE:
+                waiting += piece
+                continue
+            digest.update(waiting)
+            digest.update(piece)
+            waiting.clear()
+        digest.update(waiting)
+        return digest.hexdigest()
 
-        def add(values: np.ndarray, stored_as: str) -> None:
-            for part in blocks:
-                digest.update(np.ascontiguousarray(values[part], stored_as).data)
+    def _as_bytes(self) -> Iterator[bytes | memoryview]:
+        """Saved models hold the fingerprint of these bytes, so they must stay as they are."""
+        blocks = row_blocks(len(self), 1 << 20)
+
+        def pieces(values: np.ndarray, stored_as: str) -> Iterator[memoryview]:
+            return (np.ascontiguousarray(values[part], stored_as).data.cast("B") for part in blocks)
 
         for column in (*self.features, self.target):
-            digest.update(ascii((column.name, column.kind, column.labels)).encode())
-            add(column.values, "<i4" if column.kind == "nominal" else "<f8")
-        add(self.weights, "<f8")
-        return digest.hexdigest()
+            yield ascii((column.name, column.kind, column.labels)).encode()
+            yield from pieces(column.values, "<i4" if column.kind == "nominal" else "<f8")
+        yield from pieces(self.weights, "<f8")
 
 
 def important_class(label: str | None, classes: Sequence[str], class_weights: np.ndarray) -> int:

@@ -82,8 +82,10 @@ class Sparse:
     default: Any
 
     def unpacked(self) -> np.ndarray:
-        values = np.full(self.length, self.default, self.present.dtype)
-        values[self.rows] = self.present
+        # Unlike `np.full` and indexing, these do not hand the interpreter to another thread.
+        default = np.array(self.default, self.present.dtype)
+        values = np.frombuffer(bytearray(default.tobytes()) * self.length, default.dtype)
+        values.put(self.rows, self.present)
         return values
 
     def held(self) -> np.ndarray:
