@@ -29,7 +29,6 @@ from bmfi.learn.train import check_inputs, fit_model
 # Each pass, and the constants that turn it off.
 OF_THE_FIT: dict[str, dict[str, Any]] = {
     "Cuts where the classes change": {"MOST_CLASS_CUTS": 0},
-    "Finer cuts in the tails": {"TAIL_HALVINGS": 0},
     "The smooth bend": {"BEND_VARIANCE": 1e-9},
     "The test for noise": {"FALSE_DISCOVERY_RATE": 1e9},
     "Learning the penalty": {"PENALTY_ROUNDS": 0},
@@ -39,19 +38,27 @@ OF_THE_FIT: dict[str, dict[str, Any]] = {
 OF_THE_CARD: dict[str, dict[str, Any]] = {
     "Flattening zigzags": {"TURN_EFFECTS": (0, 0)},
     "Mixed rows": {"MIXED_ROWS": 0},
-    "Swaps in the search": {"SEARCH_PASSES": 0},
+    "Mixing like rows only": {"PARTNERS": 1},
+    "Swaps in the search": {"MOST_REMOVALS": 0},
     "Sparse votes": {"VOTE_PRICE": 0},
 }
-PASSES = {"None": {}} | OF_THE_FIT | OF_THE_CARD
+OF_INTERACTIONS: dict[str, dict[str, Any]] = {
+    "Weak interactions": {"WEAK_ROUNDS": ()},
+    "Third conditions": {"TRIPLES": 0},
+    "Costs that favour strong features and later finds": {"EVEN_SHARE": 1, "ALLOWANCES": (0.5,)},
+}
+PASSES = {"None": {}} | OF_THE_FIT | OF_THE_CARD | OF_INTERACTIONS
 
 
-def score_set(name: str, folder: Path, passes: list[str], seeds: int) -> np.ndarray:
+def score_set(
+    name: str, folder: Path, passes: list[str], seeds: int, settings: bmfi.Settings
+) -> np.ndarray:
     """(seeds, passes, 4): the share, the share of log loss removed, the lines and their votes."""
     logging.getLogger("bmfi").setLevel(logging.ERROR)
     threadpool_limits(1)
     data, matrix = scoreboard_task(find(folder, name))
     data = replace(data, folds=None)
-    data, matrix, settings = check_inputs(data, matrix, bmfi.Settings())
+    data, matrix, settings = check_inputs(data, matrix, settings)
     rates = data.class_weights / len(data)
     scores = np.zeros((seeds, len(passes), 4))
     for seed, of_seed in enumerate(scores):
@@ -85,7 +92,7 @@ def models(
         return full_models[key]
 
     for name in passes:
-        fit = partial(shared, name if name in OF_THE_FIT else "None")
+        fit = partial(shared, "None" if name in OF_THE_CARD else name)
         with patch.dict(vars(tuning), PASSES[name]), patch.object(stages, "fit_full_model", fit):
             found.append(fit_model(data, matrix, settings))
     return found
@@ -97,10 +104,15 @@ def main() -> None:
     arguments.add_argument("--seeds", type=int, default=3, help="the sets of folds")
     arguments.add_argument("--without", default="", help="sets to leave out, separated by commas")
     arguments.add_argument("--jobs", type=int, default=2)
+    arguments.add_argument("--interactions", action="store_true", help="the passes of that search")
     given = arguments.parse_args()
-    passes = [name for name in PASSES if name == "None" or given.only.lower() in name.lower()]
+    offered = OF_INTERACTIONS if given.interactions else OF_THE_FIT | OF_THE_CARD
+    passes = ["None", *(name for name in offered if given.only.lower() in name.lower())]
+    settings = bmfi.Settings(interactions="auto" if given.interactions else None)
     sets = [name for name in SETS if name not in given.without.split(",")]
-    work = partial(score_set, folder=given.data, passes=passes, seeds=given.seeds)
+    work = partial(
+        score_set, folder=given.data, passes=passes, seeds=given.seeds, settings=settings
+    )
     with ProcessPoolExecutor(given.jobs) as pool:
         scores = np.concatenate(list(pool.map(work, sets)))
     print_head("Turned off", "Share", "Log loss removed", "Lines", "Votes")

@@ -16,8 +16,10 @@ from bmfi.core.table import Column
 from bmfi.learn.design_effect import design_effect
 from bmfi.learn.fitted import lines, screening, tuning
 from bmfi.learn.fitted.bin import first_term
+from bmfi.learn.fitted.fit import fit_full_model
 from bmfi.learn.fitted.lines import Draft
 from bmfi.learn.fitted.rows import Rows
+from bmfi.learn.fitted.teacher import Teacher
 
 
 def trained(data, **settings):
@@ -149,14 +151,20 @@ def test_quick_look_reads_sparse_columns_as_it_does_dense_ones(monkeypatch, clas
     assert 8 <= len(found[0]) < 20
 
 
-def test_mixed_rows_take_values_from_their_own_class_and_share_its_weight():
-    number = np.arange(100)
-    data = dataset({"a": number, "b": number}, ["low"] * 30 + ["high"] * 70, 1 + number % 3)
+def test_mixed_rows_take_values_from_like_rows_of_their_class_and_share_its_weight():
+    rng = np.random.default_rng(0)
+    number = rng.permutation(200)
+    is_low = number + 25 * rng.logistic(size=200) < 70
+    classes = np.where(is_low, "low", "high").tolist()
+    data = dataset({"a": number, "b": number}, classes, 1 + number % 3)
     rows = Rows.of(data, "low")
-    mixed = rows.mixed(["a", "b"])
+    mixed = Teacher.of(fit_full_model(data, rows, bmfi.Settings(important="low"))).rows
     a, b = (mixed.table[name].values for name in "ab")
-    assert ((a < 30) == mixed.y).all() and ((b < 30) == mixed.y).all()
-    assert 0.3 < np.mean(a != b) < 0.5
+    assert (np.isin(a, number[is_low]) == mixed.y).all()
+    assert (np.isin(b, number[is_low]) == mixed.y).all()
+    assert 0.35 < np.mean(a != b) < 0.55
+    # Partners drawn at random from the class would leave a correlation of about 0.7.
+    assert np.corrcoef(a, b)[0, 1] > 0.9
     assert mixed.class_weights == pytest.approx(rows.class_weights)
 
 

@@ -134,18 +134,19 @@ def test_fit_that_does_not_converge_says_so(credit, monkeypatch):
     assert "not_converged" in kinds()
 
 
-def patches(rows, seed):
-    """Three classes that lie in many small patches of four features."""
+def patches(rows, classes, seed):
+    """Classes that lie in many small patches of four features."""
     centres = np.random.default_rng(0).random((18, 4))
     x = np.random.default_rng(seed).random((rows, 4)).round(2)
     nearest = ((x[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
-    return dataset({f"x{j}": x[:, j] for j in range(4)}, [f"k{n % 3}" for n in nearest])
+    return dataset({f"x{j}": x[:, j] for j in range(4)}, [f"k{n % classes}" for n in nearest])
 
 
 @pytest.mark.slow
-def test_weak_interactions_come_together_if_held_out_rows_gain(monkeypatch):
+@pytest.mark.parametrize("classes", [2, 3])
+def test_weak_interactions_come_together_if_held_out_rows_gain(classes, monkeypatch):
     monkeypatch.setattr(tuning, "LEAST_EVIDENCE", np.inf)  # None passes alone.
-    data, new = patches(700, seed=1), patches(3000, seed=2)
+    data, new = patches(700, classes, seed=1), patches(3000, classes, seed=2)
     model = trained(data, interactions=20)
     assert 10 <= len(model.interactions) <= 20
     assert log_loss(model, new) < 0.9 * log_loss(trained(data), new)

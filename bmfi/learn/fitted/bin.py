@@ -13,7 +13,7 @@ from bmfi.card.settings import Settings
 from bmfi.core.content import evenly_spaced
 from bmfi.core.dataset import Dataset
 from bmfi.core.table import Column
-from bmfi.core.threads import in_parallel
+from bmfi.core.threads import for_columns
 from bmfi.learn.cut_values import point_intervals, shortest_cut
 from bmfi.learn.fitted import tuning
 from bmfi.learn.fitted.rows import Rows
@@ -21,7 +21,6 @@ from bmfi.learn.fitted.terms import BEND, MISSING, STEP, TREND, FitTerm
 from bmfi.learn.given_bins import given_feature, special_codes
 from bmfi.learn.ties import first_greatest
 
-_ROWS_WORTH_THREADS = 30_000
 _PLACES_AT_ONCE = 256
 _MOST_GIVEN_CUTS = 128
 
@@ -34,12 +33,12 @@ class FirstTerms:
         self.names = sorted(data.feature_names)
         self._make = partial(first_term, data=data, sample=sample, settings=settings)
         self._made: dict[str, FitTerm | None] = {}
-        self._map = in_parallel if len(sample) >= _ROWS_WORTH_THREADS else map
+        self._rows = len(sample)
 
     def terms(self, names: Sequence[str]) -> list[FitTerm]:
         """The terms of these features, but for those whose rows are all alike."""
         new = [name for name in names if name not in self._made]
-        self._made.update(zip(new, self._map(self._make, new), strict=True))
+        self._made.update(zip(new, for_columns(self._make, new, self._rows), strict=True))
         return [term for name in names if (term := self._made[name]) is not None]
 
 
@@ -97,11 +96,7 @@ def _candidate_places(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weight_below = below @ np.ones(counts.shape[1])
         total = weight_below[-1]
         rounding = 1e-9 * total
-        tails = 0.5 ** np.arange(1, tuning.TAIL_HALVINGS + 1) / tuning.QUANTILES
-        tails = tails[tails * total + rounding >= tuning.TAIL_ROWS]
-        shares = np.concatenate(
-            [np.arange(1, tuning.QUANTILES) / tuning.QUANTILES, tails, 1 - tails]
-        )
+        shares = np.arange(1, tuning.QUANTILES) / tuning.QUANTILES
         # A value that many rows share, such as 0, often means something of its own.
         heavy = np.flatnonzero(np.diff(weight_below) > total / tuning.QUANTILES + rounding)
         quantiles = np.searchsorted(weight_below, shares * total - rounding)

@@ -12,9 +12,7 @@ from bmfi.learn.fitted.solver import Fit, Hessian, best_line, solve
 from bmfi.learn.fitted.terms import PARTS, STEP, FitTerm
 
 _LEAST_PRECISION = 0.01  # Even loose axes have correlations that matter to the variance of a score.
-_LEAST_LEFT = (
-    0.05  # No row holds so much of the evidence for its score that less than this is left.
-)
+_LEAST_LEFT = 0.05  # Without a row, at least this share of the evidence for its score is left.
 
 
 def learn_penalty(rows: Rows, terms: Sequence[FitTerm], base: np.ndarray, rounds: int) -> Fit:

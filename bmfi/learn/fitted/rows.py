@@ -10,9 +10,8 @@ import numpy as np
 from bmfi.card.bins import Binning
 from bmfi.card.terms import AllOf
 from bmfi.core.dataset import Dataset
-from bmfi.core.table import Table, class_counts, class_totals, code_type
+from bmfi.core.table import Table, class_counts, class_totals, code_type, looked_up
 from bmfi.learn.design_effect import design_effect
-from bmfi.learn.fitted import tuning
 from bmfi.learn.fitted.design import BinsOf, Design
 from bmfi.learn.fitted.solver import Fit, solve
 from bmfi.learn.fitted.terms import FitTerm
@@ -44,7 +43,7 @@ class Rows:
         position[classes] = np.arange(len(classes))
         effect = design_effect(data)
         weights = data.weights if effect == 1 else data.weights / effect
-        return cls(data.table, classes, position[data.y], weights, effect)
+        return cls(data.table, classes, looked_up(position, data.y), weights, effect)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -96,7 +95,7 @@ class Rows:
             else:
                 bins = source.slots(self.table[source.name])
                 if source.groups:
-                    bins = source.bin_of_slot.astype(code_type(source.slot_count))[bins]
+                    bins = looked_up(source.bin_of_slot.astype(code_type(source.slot_count)), bins)
             self._bins[source] = bins
         return self._bins[source]
 
@@ -133,28 +132,3 @@ class Rows:
     def _design(self, bins_of: BinsOf, terms: Sequence[FitTerm]) -> Design:
         sizes = [term.size for term in terms]
         return Design.for_classes(bins_of, sizes, self.weights, self.y, self.class_count)
-
-    def mixed(self, names: Sequence[str]) -> Self:
-        """Copies of each row, each with some of the features `names` from another row of its class.
-
-        The copies share the row's weight. A table with enough rows comes back as it is.
-        """
-        copies = int(tuning.MIXED_ROWS / self.class_weights.sum() + 1e-6)
-        if copies < 2:
-            return self
-        rng, originals, partners = np.random.default_rng(0), [], []
-        sizes = np.ceil(self.class_weights * copies - 1e-6).clip(1).astype(int)
-        for k in dict.fromkeys(self.y.tolist()):
-            # Rows are drawn by weight, so a count of 3 gives what three copies give.
-            members = np.flatnonzero(self.y == k)
-            below = self.weights[members].cumsum() / self.class_weights[k]
-            originals.append(members[below.searchsorted((np.arange(sizes[k]) + 0.49) / sizes[k])])
-            partners.append(members[below.searchsorted(rng.random(sizes[k]))])
-        original, partner = np.concatenate(originals), np.concatenate(partners)
-        columns = []
-        for name in names:
-            is_swapped = rng.random(len(original)) < tuning.SWAPPED_SHARE
-            columns.append(self.table[name].take(np.where(is_swapped, partner, original)))
-        table = Table(self.table.source, tuple(columns), self.table.lines[original])
-        y = self.y[original]
-        return replace(self, table=table, y=y, weights=(self.class_weights / sizes)[y], _bins={})

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -143,16 +144,12 @@ def _better(first: Quadratic, second: Quadratic, costs: Costs) -> Quadratic:
 
 
 def _improved(fit: Quadratic, costs: Costs, barred: np.ndarray) -> Quadratic:
-    """Filled up, and then with steps dropped, or swapped for better ones, while there are any."""
+    """Filled up, and then with steps dropped, or swapped for better ones, where that pays."""
     best = _filled(fit, costs, barred)
-    for _ in range(tuning.SEARCH_PASSES):
-        before = best
-        for steps in _removals(before, costs):
-            if best.chosen[steps].all() and (len(steps) > 1 or _may_go(best, steps[0], costs)):
-                others = barred | np.isin(np.arange(len(barred)), steps)
-                best = _better(best, _filled(best.toggling(steps), costs, others), costs)
-        if best is before:
-            break
+    for steps in islice(_removals(best, costs), tuning.MOST_REMOVALS):
+        if best.chosen[steps].all() and (len(steps) > 1 or _may_go(best, steps[0], costs)):
+            others = barred | np.isin(np.arange(len(barred)), steps)
+            best = _better(best, _filled(best.toggling(steps), costs, others), costs)
     return best
 
 

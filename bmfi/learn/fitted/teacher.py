@@ -10,14 +10,15 @@ from typing import Self
 
 import numpy as np
 
-from bmfi.core.table import code_type
+from bmfi.core.table import Table, code_type
+from bmfi.learn.fitted import tuning
 from bmfi.learn.fitted.design import Design, log_loss, probabilities_of
 from bmfi.learn.fitted.fit import FullModel
 from bmfi.learn.fitted.lines import Draft
 from bmfi.learn.fitted.rows import Rows
 from bmfi.learn.fitted.solver import solve
 from bmfi.learn.fitted.terms import FitTerm
-from bmfi.learn.ties import greatest_first
+from bmfi.learn.ties import first_least, greatest_first
 
 _TOLERANCE = 1e-3
 
@@ -42,11 +43,7 @@ class Teacher:
 
     @classmethod
     def of(cls, full: FullModel) -> Self:
-        """A small table gets mixed rows, as some steps would suit its few real ones by luck."""
-        # The features go by their effect, so that their names have no say in what is drawn.
-        strongest = greatest_first(np.array([term.effect for term in full.terms]))
-        names = dict.fromkeys(name for j in strongest for name in full.terms[j].feature_names)
-        rows = full.rows.mixed(list(names))
+        rows = _with_mixed_rows(full)
         scores = rows.scores(full.terms, full.base)
         return cls(rows, scores, probabilities_of(scores))
 
@@ -101,3 +98,35 @@ class Teacher:
         ]
         terms, base, converged = solve(design, terms, card.base, _TOLERANCE, held)
         return Voted(card.drafts, [term.votes for term in terms], base, converged)
+
+
+def _with_mixed_rows(full: FullModel) -> Rows:
+    """A small table, filled up so that no step can suit its few real rows by luck.
+
+    Each new row mixes the features of a real one with those of a partner of its class. The partner
+    is a like row, so that the features stay as correlated as they were.
+    """
+    rows, rng = full.rows, np.random.default_rng(0)
+    copies = int(tuning.MIXED_ROWS / rows.class_weights.sum() + 1e-6)
+    if copies < 2 or not full.terms:
+        return rows
+    sizes, drawn = np.ceil(rows.class_weights * copies - 1e-6).clip(1).astype(int), []
+    for k in dict.fromkeys(rows.y.tolist()):
+        # Rows are drawn by weight, so a count of 3 gives what three copies give.
+        members = np.flatnonzero(rows.y == k)
+        below = rows.weights[members].cumsum() / rows.class_weights[k]
+        evenly = (np.arange(sizes[k]) + 0.49) / sizes[k]
+        places = np.vstack([evenly, rng.random((tuning.PARTNERS, sizes[k]))])
+        drawn.append(members[below.searchsorted(places)])
+    original, *_ = each = np.hstack(drawn)
+    votes = (term.votes[rows.bins(term.source)[each]] for term in full.terms)
+    distances = sum((((one[1:] - one[0]) ** 2).sum(axis=2) for one in votes), 0.0 * each[1:])
+    partner, columns = each[1 + first_least(distances), np.arange(len(original))], []
+    # The features go by their effect, so that their names have no say in what is drawn.
+    strongest = greatest_first(np.array([term.effect for term in full.terms]))
+    for name in dict.fromkeys(name for j in strongest for name in full.terms[j].feature_names):
+        is_swapped = rng.random(len(original)) < tuning.SWAPPED_SHARE
+        columns.append(rows.table[name].take(np.where(is_swapped, partner, original)))
+    table = Table(rows.table.source, tuple(columns), rows.table.lines[original])
+    y = rows.y[original]
+    return Rows(table, rows.classes, y, (rows.class_weights / sizes)[y], rows.design_effect)

@@ -10,8 +10,6 @@ Constants that only arrange the work, such as the size of a chunk, stand beside 
 SAMPLE_ROWS = 60_000  # Cuts, features and the penalty are chosen on at most this many rows.
 SAMPLE_CELLS = 2_000_000  # With very many classes the sample is smaller, down to a third.
 QUANTILES = 32
-TAIL_HALVINGS = 8
-TAIL_ROWS = 10  # The tails are halved until they would hold fewer rows than this.
 MOST_CLASS_CUTS = 32
 CLASS_CUT_EVIDENCE = 1.25  # Such a cut must save this many times what it costs to describe.
 # These are prior variances, where a feature's trend has 1. The first is for all its steps together.
@@ -67,14 +65,13 @@ WEAK_EVIDENCE, WEAK_PRICE, WEAK_PACE = 8.0, 0.1, 0.3
 
 # Compress
 
-PRICE_SHARE = 2.1e-4  # The price of a line, as a share of the rows times their Gini impurity.
+PRICE_SHARE = 2e-4  # The price of a line, as a share of the rows times their Gini impurity.
 MOST_IMPURITY_OVER_LEFT = 20
 # Where the model is certain the loss has no curvature, and joining two opposite certainties would
 # look free. So no row counts as surer than this share of the variance of a guess without features.
 LEAST_VARIANCE_SHARE = 0.002
-STEEP_STEP = (
-    1.0  # A step of this many log odds costs at most BEYOND_CHANCE, however long the table.
-)
+# A step of this many log odds costs at most BEYOND_CHANCE, however long the table.
+STEEP_STEP = 1.0
 BEYOND_CHANCE = 16.0
 FINER = 8  # The search is offered the cuts that pay an eighth of their price.
 MOST_OFFERED = 32
@@ -83,9 +80,10 @@ STANDS_OUT = 4.0  # A label with this much effect is never put with the rare one
 # A rise or fall against its neighbours must have the effect of five lines, within these bounds.
 TURN_PRICES, TURN_EFFECTS = 5, (1.0, 4.0)
 MIXED_ROWS = 2000  # A small table is filled up to this many rows, for the full model to label.
-SWAPPED_SHARE = 0.2
-SEARCH_PASSES = 1  # In a pass, the search tries the card without each step and its weakest terms.
-TERMS_TRIED = 8
+PARTNERS = 10  # A row is mixed with the nearest of so many that are drawn from its class.
+SWAPPED_SHARE = 0.5
+# The search tries the card without each of its steps and weakest terms, up to so many times.
+TERMS_TRIED, MOST_REMOVALS = 8, 1000
 ROUNDS_UNDER_LIMITS = 3
 
 # Round
