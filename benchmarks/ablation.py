@@ -29,11 +29,12 @@ from bmfi.learn.train import check_inputs, fit_model
 # Each pass, and the constants that turn it off.
 OF_THE_FIT: dict[str, dict[str, Any]] = {
     "Cuts where the classes change": {"MOST_CLASS_CUTS": 0},
+    "Finer cuts in the tails": {"TAIL_HALVINGS": 0},
     "The smooth bend": {"BEND_VARIANCE": 1e-9},
     "The test for noise": {"FALSE_DISCOVERY_RATE": 1e9},
-    "Learning the penalty": {"PENALTY_ROUNDS": 0},
+    "Learning the penalty": {"PENALTY_ROUNDS": 0, "ROUNDS_ON_MANY_ROWS": 0},
     "A penalty for each feature and step": {"FEATURE_INERTIA": 1e9, "STEP_INERTIA": 1e9},
-    "Calibration": {"MOST_CALIBRATED": 0},
+    "Calibration": {"FACTOR_PRECISION": 1e12},
 }
 OF_THE_CARD: dict[str, dict[str, Any]] = {
     "Flattening zigzags": {"TURN_EFFECTS": (0, 0)},

@@ -70,7 +70,7 @@ def test_classes_that_are_well_apart_get_probabilities_that_are_not_timid(monkey
     model = trained(data)
     p = chances(model, new)
     assert p.max(axis=1).mean() == pytest.approx(np.mean(p.argmax(axis=1) == new.y), abs=0.025)
-    monkeypatch.setattr(tuning, "MOST_CALIBRATED", 0)
+    monkeypatch.setattr(tuning, "FACTOR_PRECISION", 1e12)
     assert log_loss(model, new) < 0.9 * log_loss(trained(data), new)
 
 

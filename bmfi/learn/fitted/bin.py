@@ -96,7 +96,9 @@ def _candidate_places(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weight_below = below @ np.ones(counts.shape[1])
         total = weight_below[-1]
         rounding = 1e-9 * total
-        shares = np.arange(1, tuning.QUANTILES) / tuning.QUANTILES
+        tails = 0.5 ** np.arange(1, tuning.TAIL_HALVINGS + 1) / tuning.QUANTILES
+        tails = tails[tails * total + rounding >= tuning.TAIL_ROWS]
+        shares = np.r_[np.arange(1, tuning.QUANTILES) / tuning.QUANTILES, tails, 1 - tails]
         # A value that many rows share, such as 0, often means something of its own.
         heavy = np.flatnonzero(np.diff(weight_below) > total / tuning.QUANTILES + rounding)
         quantiles = np.searchsorted(weight_below, shares * total - rounding)
@@ -183,10 +185,12 @@ def _range_term(
     ranges, cuts, codes = binning.interval_count, len(binning.cuts), len(binning.special) + 1
     ranks = np.clip(shares.cumsum() - shares / 2, 1e-6, 1 - 1e-6)
     normal_scores = np.array(list(map(NormalDist().inv_cdf, ranks.tolist())))
+    # One trend follows the values, and the other their ranks, which suits a skewed feature.
+    trends = [_trend(means, shares), _standardised(normal_scores, shares)]
     # The bend is a parabola in the ranks. Fewer than four ranges can take any shape without it.
-    bends = [_standardised(normal_scores**power, shares) for power in (1, 2) if ranges > 3]
+    bend = _standardised(normal_scores**2 * (ranges > 3), shares)
     steps = np.tri(ranges, cuts, -1)
-    shapes = np.column_stack([steps - shares @ steps, _trend(means, shares), *bends])
+    shapes = np.column_stack([steps - shares @ steps, *trends, bend])
     basis = np.zeros((ranges + codes, shapes.shape[1] + codes))
     basis[:ranges, :-codes], basis[ranges:, -codes:] = shapes, np.eye(codes)
 
@@ -195,10 +199,8 @@ def _range_term(
     step_variances = (
         tuning.STEPS_VARIANCE * spans / spans.sum() + tuning.CLASS_CUT_VARIANCE * class_cuts
     )
-    parts = np.array([STEP] * cuts + [TREND] + [BEND] * len(bends) + [MISSING] * codes)
-    variances = np.concatenate(
-        [step_variances, [1], [tuning.BEND_VARIANCE] * len(bends), [1] * codes]
-    )
+    parts = np.array([STEP] * cuts + [TREND, TREND, BEND] + [MISSING] * codes)
+    variances = np.concatenate([step_variances, [0.5, 0.5, tuning.BEND_VARIANCE], [1] * codes])
     return FitTerm.unfitted(binning, basis, parts, variances, vote_columns)
 
 

@@ -1,6 +1,6 @@
 """How much likelier an interaction makes the rows, once the other votes have made room for it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -38,12 +38,14 @@ class Evidence:
 
     met: (candidates, rows). residuals: (2, rows), the slopes and curvature under the rows' `p`.
     The overlap of the candidates with each other and with the `directions` is a matter of shares,
-    which the `drawn` rows tell well enough.
+    which the `drawn` rows tell well enough. The corners of the same conditions are one of the
+    `families`.
     """
 
     def __init__(
         self,
         met: np.ndarray,
+        families: Sequence[Hashable],
         residuals: np.ndarray,
         p: np.ndarray,
         directions: np.ndarray,
@@ -61,7 +63,11 @@ class Evidence:
         # A candidate that the drawn rows miss is taken to overlap with nothing.
         alone = candidates @ candidates.T + 1e-9 * np.eye(len(met))
         unabsorbed = alone - across.T @ np.linalg.solve(among_others, across)
-        scale = np.sqrt(curvature / alone.diagonal())
+        # Corners differ so little in their evidence that the luck of the draw would choose among
+        # them. So all are scaled to the whole table as the lightest is, on which they depend most.
+        ratios = (curvature + 1e-9) / alone.diagonal()
+        of_family = {families[j]: ratios[j] for j in greatest_first(curvature)}
+        scale = np.sqrt([of_family[family] for family in families])
         self.hessian = unabsorbed * np.outer(scale, scale)
 
     def log_bayes_factors(self) -> np.ndarray:

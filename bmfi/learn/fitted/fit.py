@@ -11,6 +11,7 @@ from bmfi.card.settings import Settings
 from bmfi.card.terms import AllOf
 from bmfi.core.dataset import Dataset
 from bmfi.core.messages import progress
+from bmfi.core.threads import for_columns
 from bmfi.learn import shapes
 from bmfi.learn.fitted import lines, screening, tuning
 from bmfi.learn.fitted.bin import FirstTerms
@@ -72,8 +73,12 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
     progress("Fitting", 1, STAGES)
     offered = FirstTerms(data, sample, settings)
     required = {*offered.names} & {*settings.bins}
+    # Beside the kept features, these may hold a small group that the sample has missed.
+    missed = [name for name in offered.names if is_long and len(rows.table[name].labels) > 1]
     if required:
-        required -= {term.feature_names[0] for term in _with_small_groups(offered, [], rows)}
+        required -= {
+            t.feature_names[0] for t in _with_small_groups([], offered.terms(missed), rows)
+        }
     fit = _additive(sample, offered, required)
     of_features, unsupported = feature_directions(offered, fit.terms, sample, settings)
     search = None
@@ -85,7 +90,7 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
 
     progress("Fitting", 2, STAGES)
     for_all = sample.weighted(stands_for)
-    terms = _with_small_groups(offered, fit.terms, rows)
+    terms = _with_small_groups(fit.terms, offered.terms(missed), rows)
     found = {identity(term.source) for term in terms}
     terms += [FitTerm.of_interaction(s, len(fit.base)) for s in given if identity(s) not in found]
     if not terms:
@@ -101,7 +106,7 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
     else:
         if terms != fit.terms:
             fit = sample.solved(terms, fit.base)
-        if len(sample) <= tuning.MOST_CALIBRATED:
+        if len(sample) <= tuning.MANY_ROWS:
             fit = (search and search.with_weak(fit)) or calibrated(sample, fit)
         design, (terms, base, converged) = sample.design(fit.terms), fit
         curvature = design.curvature(np.vstack([term.votes for term in terms]), base)
@@ -129,30 +134,33 @@ def _additive(rows: Rows, offered: FirstTerms, required: Collection[str]) -> Fit
     passed = screening.passing(offered.names, offered, rows, rows.scores([], base), known=0)
     kept, doubtful = offered.terms(passed), sorted({*offered.names} - {*passed})
     if kept and doubtful:
-        kept, base, _ = learn_penalty(rows, kept, base, rounds=0)
+        first = [replace(t, variances=tuning.FIRST_VARIANCE * t.prior_shape) for t in kept]
+        kept, base, _ = rows.solved(first, base)
         more = screening.passing(doubtful, offered, rows, rows.scores(kept, base), len(kept))
         kept, passed = kept + offered.terms(more), passed + more
     kept += offered.terms(sorted({*required} - {*passed}))
-    return learn_penalty(rows, kept, base, tuning.PENALTY_ROUNDS)
+    return learn_penalty(rows, kept, base)
 
 
-def _with_small_groups(offered: FirstTerms, terms: Sequence[FitTerm], rows: Rows) -> list[FitTerm]:
+def _with_small_groups(
+    terms: Sequence[FitTerm], others: Sequence[FitTerm], rows: Rows
+) -> list[FitTerm]:
     """With a loose prior for each small label that stands out on all rows, and its feature added.
 
     A sample can miss such a label, and the penalty that suits the other labels would flatten it.
     """
     by_source = {term.source: term for term in terms}
-    nominal = offered.terms([name for name in offered.names if len(rows.table[name].labels) > 1])
+    each = {t.source: replace(t, variances=t.variances / 100) for t in others} | by_source
+    nominal = [t for t in each.values() if isinstance(t.source, Binning) and t.source.labels]
     p = probabilities_of(rows.plain_base[None])
-    for first in nominal:
-        counts = rows.counts(first.source)
+    all_counts = for_columns(rows.counts, [term.source for term in nominal], len(rows))
+    for term, counts in zip(nominal, all_counts, strict=True):
         sizes = counts.sum(axis=1, keepdims=True)
         residuals = counts[:, -rows.vote_columns :] - sizes * p
         loose = screening.standing_out(residuals, sizes * p * (1 - p) + CURVATURE_FLOOR)
         loose &= sizes[:, 0] < tuning.SMALL_GROUP * sizes.sum()
         if loose.any():
-            term = by_source.get(first.source, replace(first, variances=first.variances / 100))
-            by_source[first.source] = replace(term, variances=np.maximum(term.variances, loose))
+            by_source[term.source] = replace(term, variances=np.maximum(term.variances, loose))
     return list(by_source.values())
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -86,7 +86,7 @@ class Search:
         # A later interaction can leave an earlier one with nothing to do.
         idle = [t for t in fit.terms if t.source in self.found and t.effect < tuning.LEAST_EFFECT]
         kept = [term for term in fit.terms if term not in idle]
-        return learn_penalty(self.rows, kept, fit.base, tuning.PENALTY_ROUNDS)
+        return learn_penalty(self.rows, kept, fit.base)
 
     def with_weak(self, fit: Fit) -> Fit | None:
         """With weak ones too, and calibrated, if held-out rows are clearly the better for them.
@@ -143,22 +143,28 @@ class Search:
         drawn, weights = _telling_rows(residuals[0])
         cells, of_drawn = self.conditions.cells, residuals[:, :, drawn] * weights
         listed = Shortlist(self.conditions, cells[:, drawn], of_drawn).candidates()
-        candidates = [one for one in listed if one not in taken and self.sign(one) is not None]
-        if not candidates:
-            return []
-        met = self.conditions.met(candidates, cells)
-        directions = directions_of(rows, fit.terms, drawn)
-        evidence = [
-            Evidence(met, residuals[:, k], p[k], directions, drawn, weights) for k in range(len(p))
+        met = self.conditions.met(listed, cells)
+        is_open = [
+            one not in taken
+            and self.sign(one) is not None
+            and self.counts @ of_one >= self.least_rows * (1 - 1e-9)
+            for one, of_one in zip(listed, met, strict=True)
         ]
-        too_few = np.array([self.counts @ one for one in met]) < self.least_rows * (1 - 1e-9)
+        if not (candidates := list(compress(listed, is_open))):
+            return []
+        met, directions = met[is_open], directions_of(rows, fit.terms, drawn)
+        families = [tuple((j, number // 2) for j, number in one) for one in candidates]
+        evidence = [
+            Evidence(met, families, residuals[:, k], p[k], directions, drawn, weights)
+            for k in range(len(p))
+        ]
         signs, terms = np.array(list(map(self.sign, candidates))), []
         for _ in range(count):
             nats = np.max([one.log_bayes_factors() for one in evidence], axis=0)
             costs = self.conditions.naming_costs(candidates, taken) + math.log(len(p))
             allowance = tuning.ALLOWANCES[min(len(taken), len(tuning.ALLOWANCES) - 1)]
             bar = np.maximum(costs - allowance, tuning.LEAST_EVIDENCE) if clear else 0
-            passes = (nats > bar) & ~too_few & (signs * evidence[0].slopes >= 0)
+            passes = (nats > bar) & (signs * evidence[0].slopes >= 0)
             if not passes.any():
                 break
             surplus = nats - (bar if clear else tuning.WEAK_COST_SHARE * costs)

@@ -15,7 +15,7 @@ _LEAST_PRECISION = 0.01  # Even loose axes have correlations that matter to the 
 _LEAST_LEFT = 0.05  # Without a row, at least this share of the evidence for its score is left.
 
 
-def learn_penalty(rows: Rows, terms: Sequence[FitTerm], base: np.ndarray, rounds: int) -> Fit:
+def learn_penalty(rows: Rows, terms: Sequence[FitTerm], base: np.ndarray) -> Fit:
     """The terms with prior variances from MacKay's evidence updates, fitted under those.
 
     A coefficient's prior variance is its prior shape times three scales: one for its kind of part,
@@ -37,7 +37,8 @@ def learn_penalty(rows: Rows, terms: Sequence[FitTerm], base: np.ndarray, rounds
         variances = np.split(shape * part_scale * feature_scale * step_scale, ends)
         return [replace(term, variances=v) for term, v in zip(terms, variances, strict=True)]
 
-    for _ in range(rounds):
+    is_many = len(rows) > tuning.MANY_ROWS
+    for _ in range(tuning.ROUNDS_ON_MANY_ROWS if is_many else tuning.PENALTY_ROUNDS):
         terms, base, _ = solve(design, with_scales(terms), base)
         squares = np.concatenate([(term.coefficients**2).sum(axis=1) for term in terms]) / shape
         freedom = np.concatenate([term.freedom for term in terms])

@@ -10,12 +10,14 @@ Constants that only arrange the work, such as the size of a chunk, stand beside 
 SAMPLE_ROWS = 60_000  # Cuts, features and the penalty are chosen on at most this many rows.
 SAMPLE_CELLS = 2_000_000  # With very many classes the sample is smaller, down to a third.
 QUANTILES = 32
+TAIL_HALVINGS = 8
+TAIL_ROWS = 10  # The tails are halved until they would hold fewer rows than this.
 MOST_CLASS_CUTS = 32
 CLASS_CUT_EVIDENCE = 1.25  # Such a cut must save this many times what it costs to describe.
-# These are prior variances, where a feature's trend has 1. The first is for all its steps together.
-STEPS_VARIANCE = 8.0
+# These are prior variances, where a feature's trends have 1. The first is for all its steps.
+STEPS_VARIANCE = 4.0
 CLASS_CUT_VARIANCE = 0.2  # A step gets this much more where the classes asked for a cut.
-BEND_VARIANCE = 0.25
+BEND_VARIANCE = 0.05
 TREND_REACH = 3.0  # The trend is flat beyond this many standard deviations.
 
 # Fit
@@ -24,10 +26,12 @@ FALSE_DISCOVERY_RATE = 0.1
 MANY_LABELS = 30  # A feature with more labels needs evidence in proportion.
 WIDE_TABLE = 500  # With more features than this, only the promising ones get the test for noise.
 FIRST_VARIANCE = 0.2  # A part's variance, in squared log odds, before the data have spoken.
-PENALTY_ROUNDS = 4
+PENALTY_ROUNDS = 8
 # These say how many degrees of freedom it takes to move a scale halfway from the one above it.
-PART_INERTIA, FEATURE_INERTIA, STEP_INERTIA = 3.0, 6.0, 8.0
-MOST_CALIBRATED = 20_000  # With more rows the penalty hardly shrinks the votes.
+PART_INERTIA, FEATURE_INERTIA, STEP_INERTIA = 0.5, 4.0, 5.0
+# With more rows the penalty hardly shrinks the votes. It is then learned in fewer rounds, and
+# neither calibration nor weak interactions are tried.
+MANY_ROWS, ROUNDS_ON_MANY_ROWS = 20_000, 3
 FACTOR_PRECISION = 2.0  # How firmly calibration's factor is held to 1.
 SMALL_GROUP = 0.01  # A label with less than this share of the rows may be lost among the others.
 RANGES_ON_ALL_ROWS = 15  # With "missing", three features' joint bins then fit one small table.
@@ -65,7 +69,7 @@ WEAK_EVIDENCE, WEAK_PRICE, WEAK_PACE = 8.0, 0.1, 0.3
 
 # Compress
 
-PRICE_SHARE = 2e-4  # The price of a line, as a share of the rows times their Gini impurity.
+PRICE_SHARE = 1.9e-4  # The price of a line, as a share of the rows times their Gini impurity.
 MOST_IMPURITY_OVER_LEFT = 20
 # Where the model is certain the loss has no curvature, and joining two opposite certainties would
 # look free. So no row counts as surer than this share of the variance of a guess without features.
@@ -78,7 +82,7 @@ MOST_OFFERED = 32
 HANDFUL_ROWS, HANDFUL_SHARE = 30, 0.02  # Rows are a handful if they are fewer than both.
 STANDS_OUT = 4.0  # A label with this much effect is never put with the rare ones.
 # A rise or fall against its neighbours must have the effect of five lines, within these bounds.
-TURN_PRICES, TURN_EFFECTS = 5, (1.0, 4.0)
+TURN_PRICES, TURN_EFFECTS = 5, (0.4, 4.0)
 MIXED_ROWS = 2000  # A small table is filled up to this many rows, for the full model to label.
 PARTNERS = 10  # A row is mixed with the nearest of so many that are drawn from its class.
 SWAPPED_SHARE = 0.5
