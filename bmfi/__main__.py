@@ -10,7 +10,7 @@ from typing import NoReturn
 
 
 def main() -> None:
-    # bmfi's matrices are too small to gain from BLAS threads, which slow start-up and fight --jobs.
+    # Training uses no BLAS threads, so none are started. That would only take time.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
     # pyarrow's own allocator reserves a gigabyte of address space, which breaks under `ulimit -v`.

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _THREADS = 2
 _ROWS_WORTH_THREADS = 8000
@@ -35,3 +37,17 @@ def for_columns(
 ) -> Iterator[_Result]:
     """`map` over columns of so many rows. Threads pay only if most of the time is numpy's."""
     return in_parallel(work, columns) if rows >= _ROWS_WORTH_THREADS else map(work, columns)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """bmfi's matrices are too small to gain from more, and on a busy machine lose eightfold."""
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController  # Only training waits for it.
+
+    return ThreadpoolController()

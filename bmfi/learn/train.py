@@ -24,6 +24,7 @@ from bmfi.core.errors import DataError
 from bmfi.core.findings import Finding, for_a_model, settled
 from bmfi.core.messages import option, quoted
 from bmfi.core.table import Column
+from bmfi.core.threads import one_blas_thread
 from bmfi.learn.checks import card_option_findings, checked_settings, with_checked_formulas
 from bmfi.learn.given_bins import given_names
 from bmfi.learn.profile import profile_sample, score_profile
@@ -35,6 +36,7 @@ from bmfi.stakes.priors import prior_ratios
 FullModels = dict[tuple[str, ...], Any] | None
 
 
+@one_blas_thread()
 def train(
     data: Dataset, matrix: BenefitMatrix | None = None, settings: Settings | None = None
 ) -> Model:
@@ -89,6 +91,7 @@ def check_inputs(
     return replace(data, findings=(*data.findings, *findings)), matrix, checked
 
 
+@one_blas_thread()
 def select_and_fit(
     data: Dataset, matrix: BenefitMatrix, settings: Settings, full_models: FullModels = None
 ) -> Model:
