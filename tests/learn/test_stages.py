@@ -151,3 +151,13 @@ def test_weak_interactions_come_together_if_held_out_rows_gain(classes, monkeypa
     assert 10 <= len(model.interactions) <= 20
     assert log_loss(model, new) < 0.9 * log_loss(trained(data), new)
     assert not trained(diagnoses(400, seed=0), interactions="auto").interactions
+
+
+@pytest.mark.slow
+def test_visits_of_one_patient_do_not_vouch_for_each_others_weak_interactions():
+    rng = np.random.default_rng(0)
+    x, patient = rng.standard_normal((6, 250)).round(2), np.repeat(range(250), 6)
+    classes = np.array(drawn(rng, x[0] - x[1]))
+    features = {f"x{j}": values[patient] for j, values in enumerate(x)}
+    table = features | {"patient": patient, "class": classes[patient]}
+    assert not bmfi.train(table, group="patient", interactions="auto").interactions

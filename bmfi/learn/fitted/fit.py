@@ -76,9 +76,8 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
     # Beside the kept features, these may hold a small group that the sample has missed.
     missed = [name for name in offered.names if is_long and len(rows.table[name].labels) > 1]
     if required:
-        required -= {
-            t.feature_names[0] for t in _with_small_groups([], offered.terms(missed), rows)
-        }
+        added_anyway = _with_small_groups([], offered.terms(missed), rows)
+        required -= {term.feature_names[0] for term in added_anyway}
     fit = _additive(sample, offered, required)
     of_features, unsupported = feature_directions(offered, fit.terms, sample, settings)
     search = None
@@ -107,7 +106,8 @@ def _full_model(data: Dataset, rows: Rows, settings: Settings, given: list[AllOf
         if terms != fit.terms:
             fit = sample.solved(terms, fit.base)
         if len(sample) <= tuning.MANY_ROWS:
-            fit = (search and search.with_weak(fit)) or calibrated(sample, fit)
+            groups = positions if data.groups is None else data.groups.values[positions]
+            fit = (search and search.with_weak(fit, groups)) or calibrated(sample, fit)
         design, (terms, base, converged) = sample.design(fit.terms), fit
         curvature = design.curvature(np.vstack([term.votes for term in terms]), base)
         parts = zip(terms, design.by_term(curvature + CURVATURE_FLOOR), strict=True)

@@ -88,13 +88,17 @@ class Search:
         kept = [term for term in fit.terms if term not in idle]
         return learn_penalty(self.rows, kept, fit.base)
 
-    def with_weak(self, fit: Fit) -> Fit | None:
+    def with_weak(self, fit: Fit, groups: np.ndarray) -> Fit | None:
         """With weak ones too, and calibrated, if held-out rows are clearly the better for them.
 
         The search goes on below its bar. Such votes have been picked for looking large, so the
-        model moves only part of the way toward them.
+        model moves only part of the way toward them. Rows of one of the `groups` share a fold.
         """
-        rounds, share, factor, shift = self._cross_validated(fit)
+        _, first_rows, group = np.unique(groups, return_index=True, return_inverse=True)
+        # Like rows stand side by side, so dealing them in turn would make all folds alike.
+        dealt = np.random.default_rng(0).permutation(len(first_rows)) % tuning.WEAK_FOLDS
+        fold = dealt[first_rows.argsort().argsort()][group]
+        rounds, share, factor, shift = self._cross_validated(fit, fold)
         if not rounds:
             return None
         *_, far = islice(self._weak_rounds(self.rows, fit), rounds + 1)
@@ -106,11 +110,9 @@ class Search:
         base = factor * (fit.base + share * (far.base - fit.base)) + shift
         return Fit(terms, base, fit.converged)
 
-    def _cross_validated(self, fit: Fit) -> tuple[int, float, float, np.ndarray]:
+    def _cross_validated(self, fit: Fit, fold: np.ndarray) -> tuple[int, float, float, np.ndarray]:
         """The rounds and the share of the way that suit held-out rows, and their calibration."""
         rows, outcomes = self.rows, self.rows.outcomes
-        # Like rows stand side by side, so dealing them in turn would make all folds alike.
-        fold = np.random.default_rng(0).permutation(len(rows)) % tuning.WEAK_FOLDS
         runs = [self._weak_rounds(rows.weighted(fold != k), fit) for k in range(tuning.WEAK_FOLDS)]
         trials, losses, near = [], [], None
         for rounds, fits in enumerate(zip(*runs, strict=True)):
