@@ -41,7 +41,14 @@ class Contribution:
 
     @property
     def value_text(self) -> str | None:
-        return value_text(self.value) if isinstance(self.value, float) else self.value
+        """A computed number, such as a ratio, is shortened if that leaves it on its line."""
+        if not isinstance(self.value, float):
+            return self.value
+        if self.value != float(f"{self.value:.14g}") and not self.value.is_integer():
+            short = Column(self.feature, "numeric", np.array([float(f"{self.value:.6g}")]))
+            if self.term.binning.slots(short)[0] == self.slot:
+                return value_text(short.values[0])
+        return value_text(self.value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -179,3 +179,11 @@ def test_stakes_cannot_name_it(model):
         model.with_stakes(stakes)
     with pytest.raises(bmfi.SettingsError, match="Write out its formula"):
         bmfi.train(loans(), stakes, derive={"load": "debt / income"})
+
+
+def test_ratio_is_explained_in_few_digits_unless_its_line_needs_more(model):
+    (load,) = (feature for feature in model.features if feature.name == "load")
+    just_over = load.binning.cuts[0] + 1e-9 / 3
+    rows = write_columns("new.csv", {"debt": [1, just_over], "income": [3, 1], "home": ["own"] * 2})
+    assert "load = 0.333333 (" in prose(run("explain", "m.json", rows, "--row", 1).stdout)
+    assert f"load = {just_over} (" in prose(run("explain", "m.json", rows, "--row", 2).stdout)

@@ -105,6 +105,13 @@ def test_unedited_file_gives_the_same_card(rows, options):
 
 
 @pytest.mark.slow
+def test_card_comes_back_though_features_have_prices(rows):
+    write_columns("prices.csv", {"feature": ["debt", "age"], "cost": [0.001, 5]})
+    model = assert_comes_back("--ratio", "4", "--feature-costs", "prices.csv")
+    assert {"debt", "age"} & {*model.used_features} == {"debt"}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("data", ["d.csv", "grades.csv"])
 @pytest.mark.parametrize("first", [(), ("--bins", "few.csv")], ids=["learned", "partly given"])
 def test_interactions_and_many_classes_come_back(rows, data, first):
