@@ -106,10 +106,13 @@ def main() -> None:
     arguments.add_argument("--without", default="", help="sets to leave out, separated by commas")
     arguments.add_argument("--jobs", type=int, default=2)
     arguments.add_argument("--interactions", action="store_true", help="the passes of that search")
+    arguments.add_argument("--max-lines", type=int, help="the card's passes, under this limit")
     given = arguments.parse_args()
-    offered = OF_INTERACTIONS if given.interactions else OF_THE_FIT | OF_THE_CARD
+    offered = OF_THE_CARD if given.max_lines else OF_THE_FIT | OF_THE_CARD
+    offered = OF_INTERACTIONS if given.interactions else offered
     passes = ["None", *(name for name in offered if given.only.lower() in name.lower())]
-    settings = bmfi.Settings(interactions="auto" if given.interactions else None)
+    interactions = "auto" if given.interactions else None
+    settings = bmfi.Settings(interactions=interactions, max_lines=given.max_lines)
     sets = [name for name in SETS if name not in given.without.split(",")]
     work = partial(
         score_set, folder=given.data, passes=passes, seeds=given.seeds, settings=settings
