@@ -65,7 +65,7 @@ def is_id(column: Column, sample: np.ndarray | None, is_first: bool) -> bool:
     named = hints.names_an_id(column.name)
     if not named and (hints.names_a_measurement(column.name) or hints.names_a_time(column.name)):
         return False
-    if sample is not None and _ties_too_often(column.values[sample], rows):
+    if sample is not None and _ties_too_often(column.take(sample).values, rows):
         return False
     values = whole_numbers(column)
     if values is None or 2 * len(values) < rows:
@@ -196,7 +196,7 @@ def find_groups(
 
     def grouping_by(column: Column) -> Grouping | None:
         is_screened = sample is not None and looks[column] > Look.ID
-        if is_screened and not _might_group(column.values[sample], target.values[sample]):
+        if is_screened and not _might_group(column.take(sample).values, target.values[sample]):
             return None
         return _grouping(column, looks[column], target)
 

@@ -10,11 +10,13 @@ import numpy as np
 from bmfi.card.bins import Binning
 from bmfi.card.terms import AllOf
 from bmfi.core.dataset import Dataset
-from bmfi.core.table import Table, class_counts, class_totals, code_type, looked_up
+from bmfi.core.table import Table, class_counts, class_totals, code_type, looked_up, row_blocks
 from bmfi.learn.design_effect import design_effect
 from bmfi.learn.fitted.design import BinsOf, Design
 from bmfi.learn.fitted.solver import Fit, solve
 from bmfi.learn.fitted.terms import FitTerm
+
+_ROWS_COUNTED_AT_ONCE = 1 << 17  # All rows at once would set the peak of memory on a long table.
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +104,12 @@ class Rows:
     def counts(self, source: Binning | AllOf) -> np.ndarray:
         """The weight of each class in each of a feature's slots."""
         assert isinstance(source, Binning)
-        slots = source.slots(self.table[source.name])
-        return class_counts(slots, source.slot_count, self.y, self.class_count, self.weights)
+        slots, size = source.slots(self.table[source.name]), source.slot_count
+        counts = np.zeros((size, self.class_count))
+        for part in row_blocks(len(self), max(_ROWS_COUNTED_AT_ONCE, counts.size)):
+            y, weights = self.y[part], self.weights[part]
+            counts += class_counts(slots[part], size, y, self.class_count, weights)
+        return counts
 
     def scores(self, terms: Sequence[FitTerm], base: np.ndarray) -> np.ndarray:
         """(rows, vote columns): the sum of each row's votes."""
