@@ -195,8 +195,11 @@ def find_groups(
     looks = {column: look for column in columns if (look := _look(column)) != Look.CATEGORY}
 
     def grouping_by(column: Column) -> Grouping | None:
-        is_screened = sample is not None and looks[column] > Look.ID
-        if is_screened and not _might_group(column.take(sample).values, target.values[sample]):
+        if (
+            sample is not None
+            and looks[column] > Look.ID
+            and not _might_group(column.take(sample).values, target.values[sample])
+        ):
             return None
         return _grouping(column, looks[column], target)
 
