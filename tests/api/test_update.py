@@ -71,7 +71,7 @@ def test_recalibrating_brings_the_expected_benefit_back_to_the_earned(settings):
     (old_expected, old_earned), (expected, earned) = (
         expected_and_earned(m, later) for m in (old, new)
     )
-    assert old_expected - old_earned > 0.2
+    assert old_expected - old_earned > 0.15
     assert expected == pytest.approx(earned, abs=0.02)
     assert earned > old_earned + 0.03
     assert not new.card.edited

@@ -47,9 +47,10 @@ def test_weight_of_evidence_and_information_value_follow_their_definitions(train
     ):
         bad, good = (
             np.array([data.weights[side & (lines == k)].sum() for k in np.unique(lines)])
-            / data.weights[side].sum()
             for side in (is_bad, ~is_bad)
         )
+        half_a_row = (bad * good == 0) * data.weights.mean() / 2
+        bad, good = (bad + half_a_row) / bad.sum(), (good + half_a_row) / good.sum()
         assert [line.weight_of_evidence for line in term.lines] == pytest.approx(np.log(good / bad))
         assert term.information_value == pytest.approx((good - bad) @ np.log(good / bad))
 

@@ -55,7 +55,11 @@ class Evidence:
         by_row = np.vstack([residuals, residuals[1] * np.abs(1 - 2 * p)])
         sums = [by_row[:, rows] @ met[:, rows].T for rows in row_blocks(len(p), _ROWS_AT_ONCE)]
         self.slopes, curvature, skewed = np.sum(sums, axis=0)
-        self.skewness = skewed / (curvature + 1e-9)
+        # Corners differ so little in their evidence that any roughness here would choose among
+        # them. So each is judged as the lightest of its family is, on which they all depend most.
+        of_family = {families[j]: j for j in greatest_first(curvature)}
+        lightest = [of_family[family] for family in families]
+        self.skewness = (skewed / (curvature + 1e-9))[lightest]
 
         roots = np.sqrt(residuals[1, drawn] * weights)
         others, candidates = directions.T * roots, met[:, drawn] * roots
@@ -63,11 +67,7 @@ class Evidence:
         # A candidate that the drawn rows miss is taken to overlap with nothing.
         alone = candidates @ candidates.T + 1e-9 * np.eye(len(met))
         unabsorbed = alone - across.T @ np.linalg.solve(among_others, across)
-        # Corners differ so little in their evidence that the luck of the draw would choose among
-        # them. So all are scaled to the whole table as the lightest is, on which they depend most.
-        ratios = (curvature + 1e-9) / alone.diagonal()
-        of_family = {families[j]: ratios[j] for j in greatest_first(curvature)}
-        scale = np.sqrt([of_family[family] for family in families])
+        scale = np.sqrt((curvature + 1e-9) / alone.diagonal())[lightest]
         self.hessian = unabsorbed * np.outer(scale, scale)
 
     def log_bayes_factors(self) -> np.ndarray:
