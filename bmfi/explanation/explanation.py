@@ -45,9 +45,9 @@ class Contribution:
         if not isinstance(self.value, float):
             return self.value
         if self.value != float(f"{self.value:.14g}") and not self.value.is_integer():
-            short = Column(self.feature, "numeric", np.array([float(f"{self.value:.6g}")]))
-            if self.term.binning.slots(short)[0] == self.slot:
-                return value_text(short.values[0])
+            short = float(f"{self.value:.6g}")
+            if self.term.slot_of({self.feature: short}) == self.slot:
+                return value_text(short)
         return value_text(self.value)
 
 

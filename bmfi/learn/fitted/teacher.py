@@ -6,6 +6,7 @@ probabilities carry its learned penalty instead, and let each line make up for t
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -61,8 +62,11 @@ class Teacher:
 
     def loss(self, scores: np.ndarray) -> float:
         """How much more log loss these scores have than the full model, were it right."""
-        least = log_loss(self.scores, self.probabilities, self.rows.weights)
-        return log_loss(scores, self.probabilities, self.rows.weights) - least
+        return log_loss(scores, self.probabilities, self.rows.weights) - self._own_loss
+
+    @cached_property
+    def _own_loss(self) -> float:
+        return log_loss(self.scores, self.probabilities, self.rows.weights)
 
     def fit(self, drafts: Sequence[Draft]) -> Voted:
         """The votes of these lines. They depend on nothing but the lines and the full model."""
